@@ -1,0 +1,1 @@
+from trunkline_site.settings import *  # noqa: F403
