@@ -1,0 +1,1 @@
+"""What a harness runs: hooks, the MCP relay, and `listen --exec`."""

@@ -1,0 +1,1 @@
+"""What a person runs to put an agent on the phone: join, whoami, setup and doctor."""
