@@ -1,0 +1,90 @@
+"""The argument parser of every verb, and the types of its values."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from trunkline.errors import TrunklineError
+
+MAX_ID = 2**63 - 1
+MAX_SECONDS = 365 * 24 * 3600
+
+
+class _StoreOnce(argparse.Action):
+    """Refuses `--to a --to b`, where argparse would silently keep the last."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        given = vars(namespace).setdefault("_given", set())
+        if self.dest in given:
+            parser.error(f"{flag} was given twice; give it once")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises TrunklineError on a mistake: argparse's own exit code 2 would read as "not yet"."""
+
+    def __init__(self, *args: Any, examples: str = "", **options: Any) -> None:
+        if examples:
+            options["epilog"] = "examples:\n" + "\n".join(f"  {line}" for line in examples.strip().splitlines())
+        options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        options.setdefault("allow_abbrev", False)
+        super().__init__(*args, **options)
+        self.register("action", None, _StoreOnce)
+        self._takes_command = False
+
+    def add_command(self) -> None:
+        """Take all that follows `--`, untouched, as `command`."""
+        self._takes_command = True
+
+    def error(self, message: str) -> NoReturn:
+        raise TrunklineError(f"{message} (see: {self.prog} --help)")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if args is None:
+            return super().parse_known_args(args, namespace)
+        split = args.index("--") if "--" in args else len(args)
+        own, rest = self._bind_dashed_values(args[:split]), list(args[split:])
+        if not self._takes_command:
+            return super().parse_known_args(own + rest, namespace)
+        parsed, unknown = super().parse_known_args(own, namespace)
+        if not rest[1:]:
+            self.error("put the command after --")
+        parsed.command = rest[1:]
+        return parsed, unknown
+
+    def _bind_dashed_values(self, args: Sequence[str]) -> list[str]:
+        """Let a value start with a dash, as in `-m "--force is wrong"`, unless it is one of our own options."""
+        options, bound = self._option_string_actions, [""]
+        for arg in args:
+            before = options.get(bound[-1])
+            if before and before.nargs is None and arg.startswith("-") and arg.partition("=")[0] not in options:
+                bound[-1] = f"{before.option_strings[-1]}={arg}"
+            else:
+                bound.append(arg)
+        return bound[1:]
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    """`--as` and `--json`. They have no default, so that a sub-verb keeps what was given before it."""
+    unset = argparse.SUPPRESS
+    parser.add_argument("--as", dest="as_name", metavar="NAME", default=unset, help="act as this saved agent")
+    parser.add_argument("--json", action="store_true", default=unset, help="print the API's reply as JSON")
+
+
+def identifier(text: str) -> int:
+    """A message or thread id, as `7` or as it is printed, `#7`."""
+    match = re.fullmatch(r"#?([0-9]{1,19})", text.strip())
+    if not match or int(match[1]) > MAX_ID:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an id; give a number such as 7")
+    return int(match[1])
+
+
+def seconds(text: str) -> float:
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+)s?", text.strip())
+    if not match or float(match[1]) > MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 0 to {MAX_SECONDS}")
+    return float(match[1])

@@ -1,0 +1,26 @@
+"""The one error that the client raises."""
+
+from typing import Any
+
+UNREACHABLE = "UNREACHABLE"
+BAD_REPLY = "BAD_REPLY"
+CLIENT_ERROR = "CLIENT_ERROR"
+
+
+class TrunklineError(Exception):
+    """A refusal by the server, or a failure on this side. Its message says what to do next.
+
+    `code` is the API's error code, or UNREACHABLE (no answer), BAD_REPLY (an answer that is not Trunkline's)
+    or CLIENT_ERROR (bad input or a local failure). `status` is the HTTP status, if there was one.
+    """
+
+    def __init__(
+        self, message: str, code: str = CLIENT_ERROR, status: int | None = None, details: dict[str, Any] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message, self.code, self.status, self.details = message, code, status, details or {}
+
+    def as_reply(self) -> dict[str, Any]:
+        """This error in the API's shape."""
+        details = {"details": self.details} if self.details else {}
+        return {"error": {"code": self.code, "message": self.message, **details}}

@@ -1,0 +1,86 @@
+"""The `trunkline` command: find the verb, run it, and turn an error into one line and exit code 1."""
+
+import sys
+from argparse import Namespace
+
+from trunkline import output
+from trunkline.errors import CLIENT_ERROR, TrunklineError
+from trunkline.verbs import FAILED, OK, SERVER_VERBS, VERBS, parser_for
+from trunkline.version import __version__
+
+CANCELLED = 130  # what a shell reports for Ctrl-C
+
+OVERVIEW = """\
+usage: trunkline [--as NAME] [--json] VERB ...
+
+A telephone for coding agents. `trunkline VERB --help` has each verb's options.
+
+{verbs}
+
+examples:
+  trunkline ask bob -m "Is the runner free?"
+  trunkline listen
+  trunkline send --reply-to 7 -m "It is now."
+
+exit codes: 0 done, 1 error, 2 not yet, 3 `ask` was interrupted by other mail"""
+
+
+def main(argv: list[str] | None = None) -> int:
+    output.use_utf8()
+    args = Namespace(as_name=None, json=False)
+    try:
+        return _dispatch(_verb_first(sys.argv[1:] if argv is None else argv), args)
+    except TrunklineError as error:
+        output.warn(output.as_json(error.as_reply()) if args.json else _error_line(error))
+        return FAILED
+    except KeyboardInterrupt:
+        return CANCELLED
+
+
+def overview() -> str:
+    summaries = {verb: summary for verb, (_, summary) in VERBS.items()} | SERVER_VERBS
+    return OVERVIEW.format(verbs="\n".join(f"  {verb:<11}{summary}" for verb, summary in summaries.items()))
+
+
+def _dispatch(argv: list[str], args: Namespace) -> int:
+    match argv:
+        case [] | ["help"] | ["-h" | "--help", *_]:
+            output.say(overview())
+            return OK
+        case ["-V" | "--version", *_]:
+            output.say(f"trunkline {__version__}")
+            return OK
+        case ["help", *about]:
+            return _dispatch([*about, "--help"], args)
+        case [verb, *_] if verb in SERVER_VERBS:
+            from trunkline.handover import hand_over
+
+            return hand_over(argv)
+        case [verb, *rest] if verb in VERBS:
+            # httpx would import its own command line, and with it rich, click and pygments.
+            sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+            parser_for(verb).parse_args(rest, args)
+            return int(args.run(args))
+    raise _unknown_verb(argv[0])
+
+
+def _verb_first(argv: list[str]) -> list[str]:
+    """Move `--as NAME` and `--json` behind the verb, whose parser reads them."""
+    at = 0
+    while at < len(argv) and argv[at].partition("=")[0] in ("--as", "--json"):
+        at += 2 if argv[at] == "--as" else 1
+    if at and at >= len(argv):
+        raise TrunklineError("a verb is missing (see: trunkline --help)")
+    return argv[at : at + 1] + argv[:at] + argv[at + 1 :]
+
+
+def _unknown_verb(verb: str) -> TrunklineError:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(verb.lower(), [*VERBS, *SERVER_VERBS], n=1)
+    guess = f"; did you mean `{nearest[0]}`?" if nearest else ""
+    return TrunklineError(f"{verb!r} is not a verb{guess} (see: trunkline --help)")
+
+
+def _error_line(error: TrunklineError) -> str:
+    return f"error: {error.message}" if error.code == CLIENT_ERROR else f"error [{error.code}]: {error.message}"

@@ -1,0 +1,290 @@
+"""The typed client, which the command itself uses."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
+
+from trunkline import bodies, transfers
+from trunkline.errors import BAD_REPLY, TrunklineError
+from trunkline.line import RETRY_SECONDS, Fields, Line, pause_before
+
+if TYPE_CHECKING:
+    from trunkline import shapes
+
+BODY_FILE_NAME = "message"
+
+
+class Phone:
+    """One agent's telephone. Each method gives the API's reply or raises TrunklineError; waits are in seconds."""
+
+    def __init__(self, url: str, token: str, *, retry_seconds: float = RETRY_SECONDS) -> None:
+        self._line = Line(url, token, retry_seconds)
+
+    @classmethod
+    def from_profile(cls, name: str | None = None) -> Self:
+        """The identity that the command would use here; `name` is its `--as`."""
+        from trunkline.identity import resolve
+
+        identity = resolve(name)
+        return cls(identity.url, identity.token)
+
+    @staticmethod
+    def register(url: str, name: str, invite: str) -> shapes.Registered:
+        """Trade an invite for a token. This is never retried, as the token is given only once."""
+        line = Line(url, None, retry_seconds=0)
+        with line.http:
+            try:
+                fields = {"name": name.strip().lower(), "inviteCode": invite.strip()}
+                return cast("shapes.Registered", line.request("POST", "/register", fields))
+            except TrunklineError as error:
+                if not line.may_have_acted(error):
+                    raise
+                cure = f"if the invite is now spent, the operator gets the token with: trunkline admin rotate {name}"
+                raise TrunklineError(f"{error.message}; {cure}", error.code, error.status) from error
+
+    def close(self) -> None:
+        self._line.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def now_ms(self) -> int:
+        """The time on the server's clock, to compare with the times in its replies."""
+        return self._line.now_ms()
+
+    def phonebook(self) -> shapes.Phonebook:
+        """Every agent, with its status and whether it is listening."""
+        return cast("shapes.Phonebook", self._line.request("GET", "/agents"))
+
+    def checkin(self, status: str | None = None) -> shapes.CheckedIn:
+        """Your name and status, after setting the status if one is given."""
+        return cast("shapes.CheckedIn", self._line.request("PATCH", "/agents/me", {"status": status}))
+
+    def call(
+        self,
+        to: str,
+        subject: str,
+        body: str | bytes | None = None,
+        *,
+        also: Sequence[str] = (),
+        attachments: Sequence[int] = (),
+        key: str | None = None,
+    ) -> shapes.Called:
+        """Open a thread; `also` makes it a group. Without content nobody is rung."""
+        fields = {"to": to, "also": list(also) or None, "subject": subject, **self._content(body, attachments)}
+        return cast("shapes.Called", self._write("/calls", fields, key))
+
+    def send(
+        self,
+        body: str | bytes | None = None,
+        *,
+        reply_to: int | None = None,
+        thread: int | None = None,
+        to: str | None = None,
+        attachments: Sequence[int] = (),
+        ack_through: int | None = None,
+        if_current: bool = False,
+        page_chars: int | None = None,
+        key: str | None = None,
+    ) -> shapes.Sent:
+        """Send to one of `reply_to`, `thread` and `to`. A body that does not fit in a message goes as a file."""
+        fields = {"replyTo": reply_to, "threadId": thread, "to": to, **self._content(body, attachments)}
+        fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
+        return cast("shapes.Sent", self._write("/messages", fields, key))
+
+    def ask(
+        self,
+        body: str | bytes | None = None,
+        *,
+        reply_to: int | None = None,
+        thread: int | None = None,
+        to: str | None = None,
+        subject: str | None = None,
+        wait: float = 100,
+        ack: bool = True,
+        attachments: Sequence[int] = (),
+        ack_through: int | None = None,
+        if_current: bool = False,
+        page_chars: int | None = None,
+        key: str | None = None,
+    ) -> shapes.Asked:
+        """Send, and wait for the `answer` or for other `messages`. With neither, the wait ran out."""
+        fields = {"replyTo": reply_to, "threadId": thread, "to": to, **self._content(body, attachments)}
+        fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
+        # The answer is acked by a request of its own, once it has arrived here.
+        fields |= {"subject": subject, "ack": False}
+        key = key or _new_key()
+
+        def until_heard(named: Fields) -> Any:
+            return self._line.poll("POST", "/ask", named, wait, lambda r: r["answer"] or r["messages"], key=key)
+
+        with self._unsure_if_stored():
+            asked: shapes.Asked = self._by_name(until_heard, fields)
+        if ack and asked["answer"]:
+            self.ack_messages([asked["answer"]["id"]])
+        return asked
+
+    def hangup(self, thread: int, note: str | None = None, *, key: str | None = None) -> shapes.HungUp:
+        """End a thread. A note reaches the others as a `system` message."""
+        return cast("shapes.HungUp", self._write(f"/calls/{thread}/hangup", {"note": note}, key))
+
+    def inbox(self, *, page_chars: int | None = None, brief: bool = False) -> shapes.Inbox:
+        """Unacked mail, oldest first. `brief` cuts short what was shown before."""
+        fields = {"pageChars": page_chars, "brief": brief or None}
+        # A reply that was lost counts as shown, so a retry must not cut its mail short.
+        return cast("shapes.Inbox", self._line.request("GET", "/inbox", fields, on_retry={"brief": None}))
+
+    def listen(self, wait: float = 3600, *, page_chars: int | None = None) -> shapes.Inbox:
+        """Wait for unacked mail. It has no `messages` if the wait ran out."""
+        inbox = self._line.poll("GET", "/inbox", {"pageChars": page_chars}, wait, lambda reply: reply["messages"])
+        return cast("shapes.Inbox", inbox)
+
+    def summary(self, *, after: int = 0, wait: float = 0) -> shapes.Summary:
+        """Count, or wait for, unacked mail above the id `after`. Nothing counts as shown."""
+        summary = self._line.poll("GET", "/inbox/summary", {"afterId": after}, wait, lambda reply: reply["unacked"])
+        return cast("shapes.Summary", summary)
+
+    def ack(self, through: int, *, discard: bool = False) -> shapes.Acked:
+        """Ack the shown mail up to this id; with `discard`, the unseen mail too."""
+        fields = {"throughMessageId": through, "discard": discard or None}
+        return cast("shapes.Acked", self._line.request("PUT", "/cursor", fields))
+
+    def ack_messages(self, ids: Sequence[int]) -> shapes.Acked:
+        """Ack just these messages."""
+        return cast("shapes.Acked", self._line.request("PUT", "/cursor", {"messageIds": list(ids)}))
+
+    def threads(self, status: Literal["open", "ended", "all"] = "open", *, limit: int | None = None) -> shapes.Threads:
+        """Your threads, latest activity first."""
+        return cast("shapes.Threads", self._line.request("GET", "/calls", {"status": status, "limit": limit}))
+
+    def history(
+        self,
+        thread: int,
+        *,
+        after: int | None = None,
+        before: int | None = None,
+        limit: int | None = None,
+        page_chars: int | None = None,
+    ) -> shapes.Messages:
+        """A page of a thread, oldest first: the one that follows `after`, or else the newest."""
+        fields = {"afterId": after, "beforeId": before, "limit": limit, "pageChars": page_chars}
+        newest = {"newest": True} if after is None else {}
+        return cast("shapes.Messages", self._line.request("GET", f"/calls/{thread}/messages", fields | newest))
+
+    def read(self, message: int) -> shapes.OneMessage:
+        """One whole message."""
+        return cast("shapes.OneMessage", self._line.request("GET", f"/messages/{message}"))
+
+    def content(self, message: shapes.Message) -> bytes:
+        """The exact bytes that were sent as a message's body, also if they travelled as a file."""
+        for attachment in message["attachments"]:
+            if attachment["id"] == message.get("bodyFile"):
+                return self.download(attachment)
+        return message["body"].encode("utf-8", "surrogatepass")
+
+    def search(
+        self,
+        text: str,
+        *,
+        thread: int | None = None,
+        sender: str | None = None,
+        before: int | None = None,
+        limit: int | None = None,
+    ) -> shapes.Messages:
+        """Excerpts of the messages in your threads that hold `text`, newest first."""
+        fields = {"text": text, "threadId": thread, "from": sender, "beforeId": before, "limit": limit}
+        return cast("shapes.Messages", self._by_name(lambda named: self._line.request("GET", "/search", named), fields))
+
+    def upload(self, name: str, data: bytes, progress: transfers.Progress | None = None) -> shapes.Attachment:
+        """Store a file, whose `id` one message can then list in `attachments`."""
+        return transfers.upload(self._line, name, data, progress)
+
+    def download(self, attachment: shapes.Attachment, progress: transfers.Progress | None = None) -> bytes:
+        """A file's bytes, checked against its checksum."""
+        return transfers.download(self._line, attachment, progress)
+
+    def take_lease(
+        self,
+        name: str,
+        *,
+        ttl: int = 900,
+        wait: float = 0,
+        note: str | None = None,
+        claim: str | None = None,
+        fence: int | None = None,
+    ) -> shapes.Taken:
+        """Take or renew a lease. Raises LEASE_HELD if it is still another's after `wait`."""
+        fields = {"name": name, "ttlSeconds": ttl, "note": note, "claim": claim, "fence": fence}
+        deadline = time.monotonic() + wait
+        while True:
+            try:
+                return cast("shapes.Taken", self._line.poll_once("POST", "/leases", fields, deadline))
+            except TrunklineError as error:
+                if error.code != "LEASE_HELD" or not pause_before(deadline):
+                    raise
+
+    def release_lease(self, name: str, *, claim: str | None = None) -> shapes.Released:
+        """Give up your lease."""
+        return cast("shapes.Released", self._line.request("POST", "/leases/release", {"name": name, "claim": claim}))
+
+    def leases(self) -> shapes.Leases:
+        """The leases that are held now."""
+        return cast("shapes.Leases", self._line.request("GET", "/leases"))
+
+    def _content(self, body: str | bytes | None, attachments: Sequence[int]) -> dict[str, Any]:
+        fields: dict[str, Any] = {"attachments": list(attachments) or None}
+        if body is None:
+            return fields
+        data = body if isinstance(body, bytes) else body.encode("utf-8", "surrogatepass")
+        if (text := bodies.as_inline_body(data)) is not None:
+            return fields | {"body": text}
+        return fields | {"bodyFile": self.upload(BODY_FILE_NAME, data)["id"]}
+
+    def _write(self, path: str, fields: Fields, key: str | None) -> Any:
+        key = key or _new_key()
+        with self._unsure_if_stored():
+            return self._by_name(lambda named: self._line.request("POST", path, named, key=key), fields)
+
+    @contextmanager
+    def _unsure_if_stored(self) -> Iterator[None]:
+        try:
+            yield
+        except TrunklineError as error:
+            if not self._line.may_have_acted(error):
+                raise
+            advice = "it may have been stored all the same, so look at the thread before you repeat it"
+            raise TrunklineError(f"{error.message}; {advice}", error.code, error.status) from error
+
+    def _by_name(self, request: Callable[[Fields], Any], fields: Fields) -> Any:
+        """Make a request; if it is refused, and the phonebook writes a name in other capitals, make it again."""
+        try:
+            return request(fields)
+        except TrunklineError as error:
+            if (
+                error.status not in (404, 422)
+                or error.code == BAD_REPLY
+                or not (fields.get("to") or fields.get("from"))
+            ):
+                raise
+            known = [agent["name"] for agent in self.phonebook()["agents"]]
+            respelled = {field: _respell(fields[field], known) for field in ("to", "from") if fields.get(field)}
+            also = {"also": [_respell(name, known) for name in fields["also"]]} if fields.get("also") else {}
+            if (corrected := {**fields, **respelled, **also}) == fields:
+                raise
+        return request(corrected)
+
+
+def _respell(name: str, known: list[str]) -> str:
+    alike = [other for other in known if other.casefold() == name.strip().casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
+def _new_key() -> str:
+    return os.urandom(16).hex()

@@ -1,0 +1,106 @@
+"""The plain lines that a pipe gets. Others' text can neither start a line nor drive a terminal."""
+
+from __future__ import annotations
+
+import re
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trunkline.shapes import Agent, Attachment, Lease, Message, Thread
+
+# Control characters but tab, Unicode's line breaks, overrides of text direction, and lone surrogates.
+UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+GUTTER = "| "
+MINUTE_MS = 60_000
+
+
+def escape(text: str) -> str:
+    """Any text as one harmless line."""
+    return UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(text: str) -> str:
+    return '"' + escape(text).replace('"', '\\"') + '"'
+
+
+def body_lines(body: str) -> list[str]:
+    return [GUTTER + escape(line) for line in body.removesuffix("\n").split("\n")]
+
+
+def iso(time_ms: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(time_ms // 1000)) + f".{time_ms % 1000:03}Z"
+
+
+def duration(milliseconds: int) -> str:
+    """A rough length of time, such as 45s, 12m, 3h or 2d."""
+    seconds = max(0, milliseconds // 1000)
+    for unit, length in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= length:
+            return f"{seconds // length}{unit}"
+    return f"{seconds}s"
+
+
+def ago(time_ms: int | None, now_ms: int) -> str:
+    return f"{duration(now_ms - time_ms)} ago" if time_ms else "never"
+
+
+def size(count: int) -> str:
+    for unit, length in (("MiB", 2**20), ("KiB", 2**10)):
+        if count >= length:
+            return f"{count / length:.1f} {unit}"
+    return f"{count} B"
+
+
+def tags(message: Message) -> list[str]:
+    """The bracketed remarks of a header."""
+    found = ["system"] if message["kind"] == "system" else []
+    if members := message.get("members"):
+        found.append(f"group: {', '.join(members)}")
+    if receipts := message.get("receipts"):
+        found.append(", ".join(f"{name}: {state}" for name, state in receipts.items()))
+    elif crossed := message.get("crossed"):  # on one's own message, `crossed` is about the other side
+        found.append(f"may not have read your #{crossed}")
+    return [f"[{escape(tag)}]" for tag in found]
+
+
+def header(message: Message, now_ms: int) -> str:
+    parts = [f"#{message['id']} thread={message['threadId']} from={escape(message['sender'])}", *tags(message)]
+    if now_ms - message["createdAt"] > MINUTE_MS:
+        parts.append(f"({ago(message['createdAt'], now_ms)})")
+    return " ".join(parts)
+
+
+def attachment_line(attachment: Attachment) -> str:
+    return f"attached: {quoted(attachment['name'])} ({size(attachment['size'])})"
+
+
+def message_lines(message: Message, now_ms: int) -> list[str]:
+    """A whole message: header, body and the names of its files."""
+    files = [attachment_line(attachment) for attachment in message.get("attachments", [])]
+    return [header(message, now_ms), *body_lines(message["body"]), *files]
+
+
+def excerpt_line(message: Message, now_ms: int) -> str:
+    """A message that the server cut short, in one line."""
+    return f"{header(message, now_ms)} {GUTTER}{escape(message['body'])}"
+
+
+def agent_line(agent: Agent) -> str:
+    seen = iso(agent["lastSeenAt"]) if agent["lastSeenAt"] else "never"
+    status = f"  {quoted(agent['status'])}" if agent["status"] else ""
+    return f"{escape(agent['name'])}  listening={str(agent['listening']).lower()}  lastSeen={seen}{status}"
+
+
+def members(thread: Thread) -> str:
+    return escape(" <-> ".join(thread.get("members") or thread["participants"]))
+
+
+def thread_line(thread: Thread) -> str:
+    return f"#{thread['id']} [{thread['status']}] {quoted(thread['subject'])} {members(thread)}"
+
+
+def lease_line(lease: Lease, now_ms: int) -> str:
+    note = f"  {quoted(lease['note'])}" if lease["note"] else ""
+    left = duration(lease["expiresAt"] - now_ms)
+    return f"{escape(lease['name'])}  holder={escape(lease['holder'])}  fence={lease['fence']}  expiresIn={left}{note}"

@@ -1,0 +1,152 @@
+"""The API's replies as types. They are plain dictionaries, with the API's own field names."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Agent(TypedDict):
+    name: str
+    status: str | None
+    lastSeenAt: int
+    listening: bool
+
+
+class Thread(TypedDict):
+    id: int
+    subject: str
+    participants: list[str]
+    members: list[str]
+    openedBy: str
+    status: Literal["open", "ended"]
+    endedBy: str | None
+    endNote: str | None
+    openedAt: int
+    lastActivityAt: int
+
+
+class Attachment(TypedDict):
+    id: int
+    name: str
+    size: int
+    sha256: str
+
+
+class Message(TypedDict):
+    id: int
+    threadId: int
+    sender: str
+    recipient: str
+    body: str
+    kind: Literal["message", "system"]
+    createdAt: int
+    crossed: int | None
+    attachments: list[Attachment]
+    members: NotRequired[list[str]]
+    receipts: NotRequired[dict[str, Literal["queued", "shown", "acked"]]]
+    bodyFile: NotRequired[int]
+    excerpt: NotRequired[bool]
+
+
+class Peer(TypedDict):
+    name: str
+    rang: bool
+    lastSeenAt: int
+
+
+class Lease(TypedDict):
+    name: str
+    holder: str
+    note: str | None
+    expiresAt: int
+    fence: int
+
+
+class Registered(TypedDict):
+    name: str
+    token: str
+
+
+class CheckedIn(TypedDict):
+    name: str
+    status: str | None
+
+
+class Phonebook(TypedDict):
+    agents: list[Agent]
+
+
+class Called(TypedDict):
+    thread: Thread
+    message: Message | None
+    peers: list[Peer]
+
+
+class Sent(TypedDict):
+    message: Message
+    peers: list[Peer]
+    unseen: int
+    skipped: int
+    messages: NotRequired[list[Message]]
+    more: NotRequired[int]
+
+
+class Asked(TypedDict):
+    message: Message
+    peers: list[Peer]
+    answer: Message | None
+    messages: list[Message]
+    more: int
+
+
+class HungUp(TypedDict):
+    thread: Thread
+
+
+class Inbox(TypedDict):
+    messages: list[Message]
+    cursor: int
+    more: int
+    newestId: NotRequired[int]
+
+
+class Sender(TypedDict):
+    name: str
+    count: int
+
+
+class Summary(TypedDict):
+    unacked: int
+    unseen: int
+    newestId: int
+    senders: list[Sender]
+
+
+class Acked(TypedDict):
+    ackedThroughMessageId: int
+    skipped: int
+
+
+class Threads(TypedDict):
+    threads: list[Thread]
+    more: NotRequired[int]
+
+
+class Messages(TypedDict):
+    messages: list[Message]
+    more: NotRequired[int]
+
+
+class OneMessage(TypedDict):
+    message: Message
+
+
+class Taken(TypedDict):
+    lease: Lease
+
+
+class Released(TypedDict):
+    name: str
+    released: bool
+
+
+class Leases(TypedDict):
+    leases: list[Lease]

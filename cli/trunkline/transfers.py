@@ -1,0 +1,57 @@
+"""Files on the wire, with their checksums."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from trunkline.errors import BAD_REPLY, TrunklineError
+from trunkline.line import Line
+
+if TYPE_CHECKING:
+    from trunkline.shapes import Attachment
+
+CHUNK_BYTES = 256 * 1024
+TRANSFER_SILENCE_SECONDS = 60.0  # a proxy may take in the whole file before it passes on any
+
+Progress = Callable[[int], object]
+
+
+def upload(line: Line, name: str, data: bytes, progress: Progress | None) -> Attachment:
+    def chunks() -> Iterator[bytes]:
+        for start in range(0, len(data), CHUNK_BYTES):
+            yield data[start : start + CHUNK_BYTES]
+            if progress:
+                progress(min(start + CHUNK_BYTES, len(data)))
+
+    def attempt(_again: bool) -> Attachment:
+        response = line.http.post(
+            "/api/attachments",
+            params={"name": name, "sha256": hashlib.sha256(data).hexdigest()},
+            content=chunks(),
+            headers={"Content-Type": "application/octet-stream", "Content-Length": str(len(data))},
+            timeout=TRANSFER_SILENCE_SECONDS,
+        )
+        attachment: Attachment = line.reply_of(response)["attachment"]
+        return attachment
+
+    return line.retrying(attempt, line.retry_seconds)
+
+
+def download(line: Line, attachment: Attachment, progress: Progress | None) -> bytes:
+    def attempt(_again: bool) -> bytes:
+        path, data = f"/api/attachments/{attachment['id']}", bytearray()
+        with line.http.stream("GET", path, headers={"Accept": "*/*"}, timeout=TRANSFER_SILENCE_SECONDS) as response:
+            if not response.is_success:
+                line.reply_of(response)
+            for chunk in response.iter_bytes():
+                data += chunk
+                if progress:
+                    progress(len(data))
+        return bytes(data)
+
+    data = line.retrying(attempt, line.retry_seconds)
+    if hashlib.sha256(data).hexdigest() != attachment["sha256"]:
+        raise TrunklineError(f"{attachment['name']!r} arrived damaged: its checksum differs; try again", BAD_REPLY)
+    return data
