@@ -1,0 +1,39 @@
+"""The ring: from the start of an HTTP send to the reply of the poll that waits for it."""
+
+import asyncio
+import time
+
+from benchmarks.agent import Line
+from benchmarks.bench import Bench, Stopwatch
+from benchmarks.dataset import TO_BOB, Dataset
+from benchmarks.report import Row, Target, both
+from benchmarks.server import Server
+from benchmarks.wire import expect
+
+PARKING_SECONDS = 0.01
+
+
+async def ring(bench: Bench) -> list[Row]:
+    async def turn(server: Server) -> dict[str, float]:
+        return {"ring": await median_ring(server, server, TO_BOB, bench.sizes.requests)}
+
+    with bench.servers(Dataset()) as servers:
+        figures = await bench.in_turns(servers, turn)
+    work = "From an HTTP send to the parked poll's reply"
+    return [Row(work, "ms", figures["ring"], Target("at most", both(2), "peer"))]
+
+
+async def median_ring(sending: Server, listening: Server, line: Line, times: int) -> float:
+    watch = Stopwatch()
+    async with sending.agent("alice") as alice, listening.agent(line.peer) as bob, asyncio.TaskGroup() as tasks:
+        for _ in range(times):
+            poll = tasks.create_task(bob.listen())
+            # Asking the phonebook would disturb the server. A poll that parks late can only lengthen the figure.
+            await asyncio.sleep(PARKING_SECONDS)
+            started = time.perf_counter()
+            send = tasks.create_task(alice.send(line))
+            heard = await poll
+            watch.stop("ring", started)
+            expect("the poll's reply", heard, [await send])
+            await bob.ack(heard[0])
+    return watch.medians()["ring"]

@@ -1,0 +1,117 @@
+"""A trunkline command under test, seen from outside: its server process and its command line."""
+
+import asyncio
+import contextlib
+import http.client
+import os
+import subprocess
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from benchmarks.agent import Agent
+from benchmarks.dataset import token_of
+from benchmarks.processes import LOOPBACK, family, free_port, kill_family, wait_for_exit, wait_until_ready
+from benchmarks.wire import REPLY_SECONDS, WrongReply
+
+PEER, DAPHNE, TUNED = "peer", "daphne", "tuned"
+START_SECONDS = 900  # a first start may import a million messages
+INHERITED = ("PATH", "SYSTEMROOT")
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    command: tuple[str, ...]
+
+
+class Server:
+    """Runs for the length of a `with` block, with all of its state in `folder`."""
+
+    def __init__(self, side: Side, folder: Path, settings: Mapping[str, str] = {}) -> None:
+        self.side, self.folder, self.port = side, folder, free_port()
+        self.tokens: dict[str, str] = {}  # of agents that come from no dataset
+        self._env = {
+            **{name: os.environ[name] for name in INHERITED if name in os.environ},
+            **({"TRUNKLINE_SERVER": "uvicorn"} if side.name == TUNED else {}),
+            "HOME": str(folder),
+            "LANG": "C.UTF-8",
+            "TRUNKLINE_PORT": str(self.port),
+            "TRUNKLINE_URL": f"http://{LOOPBACK}:{self.port}",
+            "TRUNKLINE_DB": str(folder / "trunkline.db"),
+            "TRUNKLINE_EVENTS": str(folder / "events.jsonl"),
+            "TRUNKLINE_RATE_LIMIT": "0",
+            **settings,
+        }
+
+    def __enter__(self) -> Self:
+        log = self.folder / "server.log"
+        with log.open("wb") as output:
+            self._process = subprocess.Popen([*self.side.command, "serve"], env=self._env, stdout=output, stderr=output)
+        wait_until_ready(self._process, self._healthy, log, START_SECONDS)
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        members = family(self._process)
+        for member in members:  # the command may be a wrapper that passes no signal on
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.terminate()
+        wait_for_exit(members)
+        kill_family(self._process)
+        if error:
+            output = (self.folder / "server.log").read_text(errors="replace")
+            error.add_note(f"The output of the {self.side.name} server ends:\n{output[-1500:]}")
+
+    def agent(self, name: str) -> Agent:
+        return Agent(self.port, name, self._token(name))
+
+    def megabytes(self) -> float:
+        return sum(member.memory_info().rss for member in family(self._process)) / 1e6
+
+    def cpu_seconds(self) -> float:
+        times = [member.cpu_times() for member in family(self._process)]
+        return sum(spent.user + spent.system for spent in times)
+
+    async def run(self, agent: str, *args: str) -> str:
+        async with self.background(agent, *args) as output:
+            return await output
+
+    @contextlib.asynccontextmanager
+    async def background(self, agent: str, *args: str) -> AsyncIterator[asyncio.Task[str]]:
+        """Start a verb as `agent`. The task gives its output once it has exited with 0."""
+        env = {**self._env, "TRUNKLINE_TOKEN": self._token(agent)}
+        process = await asyncio.create_subprocess_exec(
+            *self.side.command, *args, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+        output = asyncio.create_task(_output_of(process, args[0]))
+        try:
+            yield output
+        finally:
+            if process.returncode is None:
+                process.kill()
+            await asyncio.gather(output, return_exceptions=True)
+
+    def _token(self, name: str) -> str:
+        return self.tokens.get(name) or token_of(name)
+
+    def _healthy(self) -> bool:
+        with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.port, timeout=10)) as connection:
+            try:
+                connection.request("GET", "/api/health")
+                return connection.getresponse().status == 200
+            except (OSError, http.client.HTTPException):
+                return False
+
+
+async def _output_of(process: asyncio.subprocess.Process, verb: str) -> str:
+    try:
+        async with asyncio.timeout(REPLY_SECONDS):
+            out, err = await process.communicate()
+    except TimeoutError:
+        raise WrongReply(f"`{verb}` did not exit in {REPLY_SECONDS} s") from None
+    if process.returncode:
+        raise WrongReply(f"`{verb}` exited with {process.returncode}: {(err or out).decode()}")
+    return out.decode()
