@@ -15,6 +15,7 @@ from benchmarks.wire import Json
 
 Send = Callable[[Agent, Line], Awaitable[Json]]
 LOAD = f"{CLIENTS} clients, {BODY_BYTES}-byte bodies"
+WARM_UP_ROUNDS = 3  # not counted: Node's compiler needs seconds of load to reach its speed
 
 
 async def sends(bench: Bench) -> list[Row]:
@@ -32,7 +33,7 @@ async def _rates(bench: Bench, send: Send) -> Figures:
         return {"rate": await send_rate([server], send, bench.sizes.load_seconds)}
 
     with bench.servers(Dataset()) as servers:
-        await bench.in_turns(servers, turn, rounds=1)  # not counted: a JIT compiler needs it to reach its speed
+        await bench.in_turns(servers, turn, min(bench.sizes.rounds, WARM_UP_ROUNDS))
         return (await bench.in_turns(servers, turn))["rate"]
 
 
