@@ -83,6 +83,12 @@ def identifier(text: str) -> int:
     return int(match[1])
 
 
+def count(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999999")
+    return int(text)
+
+
 def seconds(text: str) -> float:
     match = re.fullmatch(r"([0-9]*\.?[0-9]+)s?", text.strip())
     if not match or float(match[1]) > MAX_SECONDS:

@@ -18,6 +18,7 @@ OUTAGE_SECONDS = 60.0  # how long a request that waits anyway keeps trying
 LAST_TRY_SECONDS = 3.0  # and how long when its own wait is over
 WINDOW_SECONDS = 25.0  # one long poll: below the idle time-outs of common proxies
 SILENCE_SECONDS = 10.0  # a reply that is this late is taken as lost
+DATE_PRECISION_SECONDS = 2.0  # the header has whole seconds, and servers cache it for one
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 RETRIED_STATUSES = {408, 429, 502, 503, 504}
 
@@ -99,7 +100,8 @@ class Line:
         """The JSON of a successful response; any other is raised."""
         self._reached = True
         with suppress(KeyError, ValueError):
-            self._clock_offset = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
+            offset = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
+            self._clock_offset = offset if abs(offset) > DATE_PRECISION_SECONDS else 0.0
         try:
             reply = json.loads(response.read())
         except ValueError:
@@ -127,6 +129,8 @@ class Line:
     def _refusal(self, response: httpx.Response, reply: object) -> TrunklineError:
         match reply:
             case {"error": {"code": str(code), "message": str(message)} as error}:
+                if response.status_code == 404 and self.url.endswith(("/api", "/mcp")):
+                    message += f" (the server's URL is probably {self.url[:-4]}, without {self.url[-4:]})"
                 return TrunklineError(message, code, response.status_code, error.get("details"))
         if response.has_redirect_location:
             cure = f"it redirects to {response.headers['Location']}; use that server's own URL"
@@ -160,10 +164,8 @@ class Line:
 
 def pause_before(deadline: float) -> bool:
     """Whether there is time for another poll. A server that is stopping answers at once, so never spin."""
-    if time.monotonic() + FIRST_PAUSE / 10 >= deadline:
-        return False
-    time.sleep(FIRST_PAUSE / 10)
-    return True
+    time.sleep(min(FIRST_PAUSE / 10, max(0.0, deadline - time.monotonic())))
+    return time.monotonic() < deadline
 
 
 class _Busy(Exception):

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
 
 from trunkline import bodies, transfers
 from trunkline.errors import BAD_REPLY, TrunklineError
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from trunkline import shapes
 
 BODY_FILE_NAME = "message"
+T = TypeVar("T")
 
 
 class Phone:
@@ -23,6 +24,7 @@ class Phone:
 
     def __init__(self, url: str, token: str, *, retry_seconds: float = RETRY_SECONDS) -> None:
         self._line = Line(url, token, retry_seconds)
+        self.on_progress: transfers.Progress | None = None
 
     @classmethod
     def from_profile(cls, name: str | None = None) -> Self:
@@ -114,19 +116,24 @@ class Phone:
         if_current: bool = False,
         page_chars: int | None = None,
         key: str | None = None,
+        on_sent: Callable[[shapes.Asked], object] | None = None,
     ) -> shapes.Asked:
         """Send, and wait for the `answer` or for other `messages`. With neither, the wait ran out."""
         fields = {"replyTo": reply_to, "threadId": thread, "to": to, **self._content(body, attachments)}
         fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
         # The answer is acked by a request of its own, once it has arrived here.
         fields |= {"subject": subject, "ack": False}
-        key = key or _new_key()
+        key, deadline = key or _new_key(), time.monotonic() + wait
 
-        def until_heard(named: Fields) -> Any:
-            return self._line.poll("POST", "/ask", named, wait, lambda r: r["answer"] or r["messages"], key=key)
+        def put(named: Fields) -> tuple[Fields, shapes.Asked]:
+            return named, self._line.request("POST", "/ask", {**named, "waitMs": 0}, key=key)
 
         with self._unsure_if_stored():
-            asked: shapes.Asked = self._by_name(until_heard, fields)
+            question, asked = self._by_name(put, fields)
+        if on_sent:
+            on_sent(asked)
+        if not _heard(asked) and (left := deadline - time.monotonic()) > 0:
+            asked = self._line.poll("POST", "/ask", question, left, _heard, key=key)
         if ack and asked["answer"]:
             self.ack_messages([asked["answer"]["id"]])
         return asked
@@ -202,13 +209,13 @@ class Phone:
         fields = {"text": text, "threadId": thread, "from": sender, "beforeId": before, "limit": limit}
         return cast("shapes.Messages", self._by_name(lambda named: self._line.request("GET", "/search", named), fields))
 
-    def upload(self, name: str, data: bytes, progress: transfers.Progress | None = None) -> shapes.Attachment:
+    def upload(self, name: str, data: bytes) -> shapes.Attachment:
         """Store a file, whose `id` one message can then list in `attachments`."""
-        return transfers.upload(self._line, name, data, progress)
+        return transfers.upload(self._line, name, data, self.on_progress)
 
-    def download(self, attachment: shapes.Attachment, progress: transfers.Progress | None = None) -> bytes:
+    def download(self, attachment: shapes.Attachment) -> bytes:
         """A file's bytes, checked against its checksum."""
-        return transfers.download(self._line, attachment, progress)
+        return transfers.download(self._line, attachment, self.on_progress)
 
     def take_lease(
         self,
@@ -262,7 +269,7 @@ class Phone:
             advice = "it may have been stored all the same, so look at the thread before you repeat it"
             raise TrunklineError(f"{error.message}; {advice}", error.code, error.status) from error
 
-    def _by_name(self, request: Callable[[Fields], Any], fields: Fields) -> Any:
+    def _by_name(self, request: Callable[[Fields], T], fields: Fields) -> T:
         """Make a request; if it is refused, and the phonebook writes a name in other capitals, make it again."""
         try:
             return request(fields)
@@ -279,6 +286,10 @@ class Phone:
             if (corrected := {**fields, **respelled, **also}) == fields:
                 raise
         return request(corrected)
+
+
+def _heard(asked: shapes.Asked) -> bool:
+    return bool(asked["answer"] or asked["messages"])
 
 
 def _respell(name: str, known: list[str]) -> str:

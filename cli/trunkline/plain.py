@@ -34,7 +34,7 @@ def iso(time_ms: int) -> str:
 
 def duration(milliseconds: int) -> str:
     """A rough length of time, such as 45s, 12m, 3h or 2d."""
-    seconds = max(0, milliseconds // 1000)
+    seconds = max(0, round(milliseconds / 1000))
     for unit, length in (("d", 86_400), ("h", 3_600), ("m", 60)):
         if seconds >= length:
             return f"{seconds // length}{unit}"
@@ -76,14 +76,11 @@ def attachment_line(attachment: Attachment) -> str:
 
 
 def message_lines(message: Message, now_ms: int) -> list[str]:
-    """A whole message: header, body and the names of its files."""
+    """Header, body and the names of its files; an excerpt takes one line."""
+    if message.get("excerpt"):
+        return [f"{header(message, now_ms)} {GUTTER}{escape(message['body'])}"]
     files = [attachment_line(attachment) for attachment in message.get("attachments", [])]
     return [header(message, now_ms), *body_lines(message["body"]), *files]
-
-
-def excerpt_line(message: Message, now_ms: int) -> str:
-    """A message that the server cut short, in one line."""
-    return f"{header(message, now_ms)} {GUTTER}{escape(message['body'])}"
 
 
 def agent_line(agent: Agent) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 256 * 1024
 TRANSFER_SILENCE_SECONDS = 60.0  # a proxy may take in the whole file before it passes on any
 
-Progress = Callable[[int], object]
+Progress = Callable[[str, int, int], object]  # a file's name, the bytes done, and all its bytes
 
 
 def upload(line: Line, name: str, data: bytes, progress: Progress | None) -> Attachment:
@@ -23,7 +23,7 @@ def upload(line: Line, name: str, data: bytes, progress: Progress | None) -> Att
         for start in range(0, len(data), CHUNK_BYTES):
             yield data[start : start + CHUNK_BYTES]
             if progress:
-                progress(min(start + CHUNK_BYTES, len(data)))
+                progress(name, min(start + CHUNK_BYTES, len(data)), len(data))
 
     def attempt(_again: bool) -> Attachment:
         response = line.http.post(
@@ -48,7 +48,7 @@ def download(line: Line, attachment: Attachment, progress: Progress | None) -> b
             for chunk in response.iter_bytes():
                 data += chunk
                 if progress:
-                    progress(len(data))
+                    progress(attachment["name"], len(data), attachment["size"])
         return bytes(data)
 
     data = line.retrying(attempt, line.retry_seconds)

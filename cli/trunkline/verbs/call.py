@@ -1,0 +1,36 @@
+"""Open a thread with one agent, or with several as a group. Without a message nobody is rung."""
+
+from argparse import Namespace
+
+from trunkline import plain, sending
+from trunkline.arguments import Parser
+from trunkline.desk import Desk
+from trunkline.verbs import OK
+
+EXAMPLES = """
+trunkline call bob --subject "build 42" -m "It is live."
+trunkline call bob carol --subject "release" --file plan.txt
+"""
+
+
+def define(parser: Parser) -> None:
+    parser.add_argument("agents", nargs="+", metavar="AGENT", help="whom to call; several make a group")
+    parser.add_argument("--subject", required=True, metavar="TEXT", help="what the thread is about")
+    sending.add_content_options(parser)
+
+
+def run(args: Namespace) -> int:
+    desk = Desk(args)
+    body, attachments = sending.content(desk, args, required=False)
+    first, *others = (name for given in args.agents for name in given.strip(",").split(","))
+    called = desk.phone.call(first, args.subject, body, also=others, attachments=attachments)
+    thread, message = called["thread"], called["message"]
+    callees = plain.escape(", ".join(name for name in thread["members"] if name != thread["openedBy"]))
+    if message:
+        outcome = [f"sent #{message['id']}", *sending.ring_lines(called["peers"], desk.phone.now_ms())]
+    else:
+        outcome = [f"no message, so it rang nobody - add -m TEXT to: {desk.command('send', '--thread', thread['id'])}"]
+    desk.report(
+        called, f"call opened: thread #{thread['id']} {plain.quoted(thread['subject'])} with {callees}", *outcome
+    )
+    return OK

@@ -1,0 +1,41 @@
+"""Show the newest page of a thread, oldest message first. Your own messages say how far they got."""
+
+from argparse import Namespace
+
+from trunkline import output
+from trunkline.arguments import Parser, identifier
+from trunkline.desk import PAGE_CHARS, Desk
+from trunkline.verbs import OK
+
+EXAMPLES = """
+trunkline history 3
+trunkline history 3 --after 0
+"""
+
+MAX_MESSAGES = 500
+
+
+def define(parser: Parser) -> None:
+    parser.add_argument("thread", type=identifier, metavar="ID", help="the thread")
+    parser.add_argument("--after", type=identifier, metavar="ID", help="the page after this message; 0 for the first")
+    parser.add_argument("--before", type=identifier, metavar="ID", help="the page before this message")
+
+
+def run(args: Namespace) -> int:
+    desk = Desk(args)
+    page = desk.phone.history(
+        args.thread, after=args.after, before=args.before, limit=MAX_MESSAGES, page_chars=PAGE_CHARS
+    )
+    messages, more = page["messages"], page.get("more", 0)
+    if desk.json:
+        output.say_json(page)
+    elif not messages:
+        output.warn("no messages")
+    elif args.after is None:
+        desk.show(messages)
+        desk.advise(*desk.more(more, "for earlier ones, run", "history", args.thread, "--before", messages[0]["id"]))
+    else:
+        end = [] if args.before is None else ["--before", args.before]
+        desk.show(messages)
+        desk.advise(*desk.more(more, "run", "history", args.thread, "--after", messages[-1]["id"], *end))
+    return OK
