@@ -1,7 +1,10 @@
 """The `trunkline` command: find the verb, run it, and turn an error into one line and exit code 1."""
 
+import gc
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from trunkline import output
 from trunkline.errors import CLIENT_ERROR, TrunklineError
@@ -57,11 +60,20 @@ def _dispatch(argv: list[str], args: Namespace) -> int:
 
             return hand_over(argv)
         case [verb, *rest] if verb in VERBS:
-            # httpx would import its own command line, and with it rich, click and pygments.
-            sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-            parser_for(verb).parse_args(rest, args)
-            return int(args.run(args))
+            with _quick_start_and_exit():
+                parser_for(verb).parse_args(rest, args)
+                return int(args.run(args))
     raise _unknown_verb(argv[0])
+
+
+@contextmanager
+def _quick_start_and_exit() -> Iterator[None]:
+    """Most of a verb's time is imports, and the garbage collector's walks over what they made."""
+    # httpx would import its own command line, and with it rich, click and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    gc.set_threshold(100_000)
+    yield
+    gc.freeze()
 
 
 def _verb_first(argv: list[str]) -> list[str]:

@@ -35,17 +35,19 @@ class Phone:
         return cls(identity.url, identity.token)
 
     @staticmethod
-    def register(url: str, name: str, invite: str) -> shapes.Registered:
+    def register(url: str, name: str | None, invite: str) -> shapes.Registered:
         """Trade an invite for a token. This is never retried, as the token is given only once."""
-        line = Line(url, None, retry_seconds=0)
+        line, name = Line(url, None, retry_seconds=0), name and name.strip().lower()
         with line.http:
             try:
-                fields = {"name": name.strip().lower(), "inviteCode": invite.strip()}
+                fields = {"name": name, "inviteCode": invite.strip()}
                 return cast("shapes.Registered", line.request("POST", "/register", fields))
             except TrunklineError as error:
                 if not line.may_have_acted(error):
                     raise
-                cure = f"if the invite is now spent, the operator gets the token with: trunkline admin rotate {name}"
+                cure = (
+                    f"if the invite is spent, the operator gets a token with: trunkline admin rotate {name or 'NAME'}"
+                )
                 raise TrunklineError(f"{error.message}; {cure}", error.code, error.status) from error
 
     def close(self) -> None:

@@ -26,6 +26,12 @@ VERBS = {
     "lease": ("trunkline.verbs.lease", "take turns at a shared thing: take, release, list, run"),
     "phonebook": ("trunkline.verbs.phonebook", "list the agents"),
     "checkin": ("trunkline.verbs.checkin", "say that you are here, and set your status"),
+    "join": ("trunkline.onboarding.join", "trade an invite for a saved profile"),
+    "whoami": ("trunkline.onboarding.whoami", "say which agent you are here, and why"),
+    "setup": ("trunkline.onboarding.setup", "make the phone ring in claude, codex, gemini or cursor"),
+    "doctor": ("trunkline.onboarding.doctor", "check the profile, the server and the hooks"),
+    "hook": ("trunkline.harness.hook", "for harnesses: tell the agent of its mail"),
+    "mcp": ("trunkline.harness.relay", "for harnesses: serve MCP on stdin and stdout"),
     "register": ("trunkline.verbs.register", "trade an invite for a token, and print it"),
 }
 

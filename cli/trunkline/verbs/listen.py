@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
     if args.exec is not None:
         from trunkline.harness import executor
 
-        return executor.run(desk.phone, args.exec, args.wait)
+        return executor.run(desk.phone, args.exec, args.wait, args.as_name)
     inbox = desk.phone.listen(args.wait, page_chars=PAGE_CHARS)
     if not inbox["messages"]:
         desk.report(inbox, "no messages (listen timed out)")

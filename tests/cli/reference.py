@@ -1,0 +1,54 @@
+"""Writes the reference in docs/cli.md from the parsers: `python -m tests.cli.reference`."""
+
+import argparse
+from pathlib import Path
+
+from trunkline.verbs import VERBS, parser_for
+
+PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
+MARK = "<!-- Generated from here on by: python -m tests.cli.reference -->\n"
+COMMON = {"help", "as_name", "json"}
+
+
+def parsers():
+    for verb in VERBS:
+        parser = parser_for(verb)
+        groups = [action for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
+        yield from groups[0].choices.values() if groups else [parser]
+
+
+def examples(parser):
+    return [line.strip() for line in parser.epilog.splitlines()[1:]]
+
+
+def spelling(action):
+    value = action.metavar or ("\\|".join(action.choices) if action.choices else action.dest.upper())
+    if not action.option_strings:
+        return value + ("..." if action.nargs in ("*", "+") else "")
+    return ", ".join(action.option_strings) + ("" if action.nargs == 0 else f" {value}")
+
+
+def section(parser):
+    own = [action for action in parser._actions if action.dest not in COMMON]
+    rows = [f"| `{spelling(action)}` | {'(required) ' * required(action)}{action.help} |" for action in own]
+    choices = [group._group_actions for group in parser._mutually_exclusive_groups if group.required]
+    return [
+        f"### {parser.prog.removeprefix('trunkline ')}",
+        parser.description.strip(),
+        "\n".join(f"    {line}" for line in examples(parser)),
+        *(["\n".join(["| Argument | Meaning |", "|---|---|", *rows])] if rows else []),
+        *(f"Give one of {', '.join(f'`{spelling(action)}`' for action in choice)}." for choice in choices),
+    ]
+
+
+def required(action):
+    return bool(action.option_strings) and action.required
+
+
+def page():
+    prose = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
+    return prose + MARK + "\n" + "\n\n".join(part for parser in parsers() for part in section(parser)) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8", newline="\n")

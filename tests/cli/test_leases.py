@@ -1,0 +1,107 @@
+import itertools
+import signal
+import sys
+
+import psutil
+import pytest
+
+from tests.cli.support import PATIENCE, finish, out, refusal, reply
+from tests.proxy import drop_reply, drop_request
+from tests.rig import eventually
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+_serial = itertools.count()
+
+# Starts a child that will not stop when asked, says its id, and waits for it.
+STUBBORN = "import os, signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); print(os.getpid(), flush=True); "
+FAMILY = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {STUBBORN + 'time.sleep(60)'!r}])"
+
+
+@pytest.fixture
+def name():
+    return f"ci/runner {next(_serial)}"
+
+
+def python(code):
+    return "--", sys.executable, "-c", code
+
+
+def holding(agent, name, *options, **env):
+    """A running `lease run`, and the grandchild of its command."""
+    process = agent.background("lease", "run", name, *options, *python(FAMILY), **env)
+    return process, psutil.Process(int(process.stdout.readline()))
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def holder_of(agent, name):
+    return next((lease for lease in agent.ok("GET", "/leases")["leases"] if lease["name"] == name), None)
+
+
+def test_take_list_wait_and_release(alice, bob, name):
+    fence = reply(alice.cli("lease", "take", name, "--note", "upgrading", "--json"))["lease"]["fence"]
+    (held,) = out(bob.cli("lease", "take", name), 2)
+    assert "held by alice" in held and '"upgrading"' in held
+    assert any(line.startswith(f"{name}  holder=alice  fence={fence}") for line in out(bob.cli("lease", "list")))
+    assert "alice" in refusal(bob.cli("lease", "release", name))
+    waiting = bob.background("lease", "take", name, "--wait", PATIENCE)
+    assert out(alice.cli("lease", "release", name)) == [f'lease "{name}" released']
+    assert "is yours" in finish(waiting) and holder_of(bob, name)["fence"] > fence
+
+
+def test_run_passes_on_the_streams_the_fence_and_the_exit_code(alice, name):
+    code = "import os, sys; print(input(), os.environ['TRUNKLINE_LEASE_FENCE'].isdigit(), *sys.argv[1:]); sys.exit(7)"
+    assert out(alice.cli("lease", "run", name, *python(code), "--", "--json", stdin=b"in"), 7) == ["in True -- --json"]
+    assert holder_of(alice, name) is None
+
+
+def test_run_does_not_start_without_the_lease(alice, bob, name):
+    assert "no such program" in refusal(alice.cli("lease", "run", name, "--", "no-such-program"))
+    out(bob.cli("lease", "take", name))
+    done = alice.cli("lease", "run", name, "--wait", 0.2, *python("print('ran')"))
+    assert out(done, 2) == [] and "held by bob" in done.err
+
+
+def test_run_survives_a_lost_reply_to_its_take(alice, proxy, name):
+    proxy.then(drop_reply)
+    assert out(alice.cli("lease", "run", name, *python("print('ran')"), TRUNKLINE_URL=proxy.url)) == ["ran"]
+
+
+@posix
+def test_run_renews_shuts_out_its_own_agent_and_releases_on_a_signal(alice, name):
+    process, grandchild = holding(alice, name, "--ttl", 8, "--note", "deploying")
+    first = holder_of(alice, name)
+    out(alice.cli("lease", "take", name), 2)
+    refusal(alice.cli("lease", "release", name))
+    assert eventually(lambda: holder_of(alice, name)["expiresAt"] > first["expiresAt"], PATIENCE)
+    assert holder_of(alice, name).items() >= {"fence": first["fence"], "note": "deploying"}.items()
+    process.terminate()
+    finish(process, 128 + signal.SIGTERM)
+    assert eventually(lambda: is_gone(grandchild), PATIENCE) and holder_of(alice, name) is None
+
+
+def test_a_revoke_stops_the_command(server, name):
+    dora = server.agent()
+    process, grandchild = holding(dora, name, "--ttl", 6)
+    out(server.run("admin", "revoke", dora.name))
+    assert "lost the lease" in process.communicate(timeout=PATIENCE)[1] and process.returncode == 1
+    assert eventually(lambda: is_gone(grandchild), PATIENCE)
+
+
+def test_a_holder_that_is_cut_off_stops_its_command(alice, proxy, name):
+    process, grandchild = holding(alice, name, "--ttl", 5, TRUNKLINE_URL=proxy.url)
+    proxy.choose = lambda request: drop_request
+    assert "did not renew" in process.communicate(timeout=PATIENCE)[1] and process.returncode == 1
+    assert eventually(lambda: is_gone(grandchild), PATIENCE)
+
+
+def test_the_command_does_not_outlive_a_killed_holder(alice, name):
+    process, grandchild = holding(alice, name)
+    process.kill()
+    process.communicate(timeout=PATIENCE)
+    assert eventually(lambda: is_gone(grandchild), PATIENCE)

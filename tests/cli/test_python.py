@@ -1,0 +1,46 @@
+"""`Phone` as a bot uses it."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cli.support import PATIENCE
+from trunkline import Phone, TrunklineError
+
+PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+
+
+def test_the_examples_of_the_manual_talk_to_each_other(server, alice, bob, tmp_path):
+    bot, asker = (
+        [sys.executable, "-c", example] for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[:2]
+    )
+    with subprocess.Popen(bot, env={**server.env, **bob.env}, cwd=tmp_path) as running:
+        try:
+            env = {**server.env, **alice.env}
+            asked = subprocess.run(asker, env=env, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
+        finally:
+            running.kill()
+    assert asked.stdout == "IS THE RUNNER FREE?\n", asked.stderr
+    assert alice.bodies() == bob.bodies() == []
+
+
+def test_the_manual_names_every_public_method():
+    methods = [name for name, _ in inspect.getmembers(Phone) if not name.startswith("_")]
+    assert [name for name in methods if not re.search(rf"\b{name}\(", PAGE)] == []
+
+
+def test_a_refusal_carries_the_apis_error(alice, phone_of):
+    with pytest.raises(TrunklineError) as raised:
+        phone_of(alice).call("bob", "s" * 201)
+    assert (raised.value.status, raised.value.code) == (422, "VALIDATION_ERROR")
+    assert "subject" in raised.value.details["fieldErrors"]
+
+
+def test_a_summary_counts_and_shows_nothing(alice, bob, phone_of):
+    number, phone = alice.call(bob, body="hi")["message"]["id"], phone_of(bob)
+    assert phone.summary(wait=PATIENCE)["senders"] == [{"name": "alice", "count": 1}]
+    assert phone.summary(after=number)["unacked"] == 0 and phone.ack(number)["skipped"] == 1

@@ -1,0 +1,114 @@
+"""The parser, the help and the start-up of the command."""
+
+import shlex
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+
+import trunkline
+from tests.cli import reference
+from tests.cli.support import out, refusal, reply
+from trunkline import TrunklineError
+from trunkline.verbs import SERVER_VERBS, VERBS, parser_for
+from trunkline.version import __version__
+
+
+def parse(line):
+    verb, *rest = shlex.split(line)
+    return parser_for(verb).parse_args(rest, Namespace(as_name=None, json=False))
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run: python -m tests.cli.reference"
+
+
+@pytest.mark.parametrize("parser", list(reference.parsers()), ids=lambda parser: parser.prog)
+def test_every_help_has_examples_that_parse(parser):
+    lines = [line for line in reference.examples(parser) if parser.prog in line]
+    assert lines and all(line in parser.format_help() for line in lines)
+    for line in lines:
+        words = shlex.split(line[line.index(parser.prog) :], comments=True)[1:]
+        end = next((at for at, word in enumerate(words) if word in ("|", "<", ">")), None)
+        assert parse(shlex.join(words[:end])).run
+
+
+def test_the_overview_names_every_verb_and_the_version(alice):
+    overview = alice.cli("--help").out
+    assert all(f"\n  {verb} " in overview for verb in [*VERBS, *SERVER_VERBS])
+    assert out(alice.cli("--version")) == [f"trunkline {__version__}"]
+    assert "did you mean `listen`" in refusal(alice.cli("lisen"))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("send --to bob --to carol -m x", "--to was given twice"),
+        ("send --to bob --reply-to 3 -m x", "not allowed with"),
+        ("send --to bob -m x --file y", "not allowed with"),
+        ("send -m --to bob", "expected one argument"),
+        ("ask bob --thread 3", "not allowed with"),
+        ("ack 3 --all", "not allowed with"),
+        ("history 3.5", "not an id"),
+        (f"history {2**63}", "not an id"),
+        ("listen --wait nan", "seconds"),
+        ("listen --wait -1", "seconds"),
+        ("listen --ack --exec x", "not allowed with"),
+        ("lease take x --ttl 0", "whole number"),
+        ("lease run x make", "after --"),
+    ],
+)
+def test_a_mistake_is_named(line, cause):
+    with pytest.raises(TrunklineError, match=cause):
+        parse(line)
+
+
+def test_input_is_taken_as_people_type_it():
+    assert parse("history '#3' --after ' 7 '").thread == 3
+    assert parse("send --to bob -m --force").message == "--force"
+    assert parse("send --to bob -m -").message == "-"
+    assert parse("lease --json run x --wait 5s -- git diff --json -- a").command == ["git", "diff", "--json", "--", "a"]
+    assert parse("lease --as bob --json list").as_name == "bob"
+
+
+def test_a_pasted_url_and_token_work(server, alice):
+    done = alice.cli("--json", "checkin", TRUNKLINE_URL=f" {server.url}/ ", TRUNKLINE_TOKEN=f" {alice.token}\r\n")
+    assert reply(done)["name"] == "alice"
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:4747", "ftp://127.0.0.1", "http://127.0.0.1:99999", "http://[::1"])
+def test_a_bad_url_is_named(alice, url):
+    assert "not a server's URL" in refusal(alice.cli("inbox", TRUNKLINE_URL=url))
+
+
+def test_a_mangled_token_is_refused_and_not_repeated(alice):
+    line = refusal(alice.cli("inbox", TRUNKLINE_TOKEN=f"{alice.token}é"))
+    assert "token" in line and alice.token not in line
+
+
+def test_the_url_of_the_mcp_endpoint_is_recognised(server, alice):
+    assert f"probably {server.url}," in refusal(alice.cli("inbox", TRUNKLINE_URL=f"{server.url}/mcp"))
+
+
+def test_with_json_an_error_is_json_on_stderr(alice):
+    assert refusal(alice.cli("history", 999_999_999, "--json")).startswith('{"error":{"code":"NOT_FOUND"')
+
+
+@pytest.mark.parametrize("line", ["inbox", "send --to bob -m hi", "phonebook", "threads", "lease list"])
+def test_a_piped_verb_imports_neither_django_nor_rich(alice, bob, line):
+    bob.call(alice, body="so that there is mail to print")
+    done = alice.cli(*line.split(), PYTHONVERBOSE="1")
+    packages = {row.split("'")[1].partition(".")[0] for row in done.err.splitlines() if row.startswith("import '")}
+    assert out(done) and "httpx" in packages
+    assert not packages & {"django", "trunkline_site", "mcp", "rich", "click", "psutil", "tomlkit"}
+
+
+def test_serve_without_the_server_says_what_to_install(tmp_path):
+    client_only = {"PYTHONPATH": str(Path(trunkline.__file__).parents[1])}
+    if Path(client_only["PYTHONPATH"], "django").exists():
+        pytest.skip("the client shares its folder with Django")
+    command = [sys.executable, "-S", "-m", "trunkline", "serve"]
+    done = subprocess.run(command, env=client_only, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "pip install ." in done.stderr
