@@ -10,6 +10,7 @@ class Identity(NamedTuple):
     url: str
     token: str
     source: str = "TRUNKLINE_URL and TRUNKLINE_TOKEN"
+    name: str | None = None  # with variables, only the server knows it
     profile: str | None = None  # what `--as` takes to choose it again
 
     def __repr__(self) -> str:
@@ -26,7 +27,7 @@ def resolve(name: str | None = None, *, harness: str | None = None) -> Identity:
             )
         return Identity(url, token)
 
-    from trunkline.profiles import Profiles, clean_url
+    from trunkline.profiles import Profiles, canonical_url
 
     saved = Profiles.load()
     if name is None and url and not saved.profiles:
@@ -34,9 +35,9 @@ def resolve(name: str | None = None, *, harness: str | None = None) -> Identity:
             "TRUNKLINE_URL is set but TRUNKLINE_TOKEN is not: set it, or run the `trunkline join` line"
         )
     profile, source = (saved.named(name), "--as") if name is not None else saved.chosen(harness)
-    if name is None and url and clean_url(url) != profile.url:
+    if name is None and url and canonical_url(url) != profile.url:
         raise TrunklineError(
             f"TRUNKLINE_URL is set but TRUNKLINE_TOKEN is not, and {profile.name}'s saved token is for {profile.url}:"
             " set TRUNKLINE_TOKEN too, or unset TRUNKLINE_URL"
         )
-    return Identity(profile.url, profile.token, source, saved.label(profile))
+    return Identity(profile.url, profile.token, source, profile.name, saved.label(profile))

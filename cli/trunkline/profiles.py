@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
-from urllib.parse import urlsplit
 
 from platformdirs import user_config_path
 
@@ -31,17 +30,13 @@ def profiles_path() -> Path:
     return user_config_path("trunkline", appauthor=False) / "profiles.json"
 
 
-def clean_url(text: str) -> str:
+def canonical_url(text: str) -> str:
     """One spelling for each server, so that addresses can be compared."""
-    text = text.strip()
-    try:
-        parts = urlsplit(text if "://" in text else f"http://{text}")
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
-    except ValueError:
-        usable = False
-    if not usable:
-        raise TrunklineError("that is not a server's address: write it like http://HOST:4747")
-    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+    import httpx
+
+    from trunkline.network import clean_url
+
+    return str(httpx.URL(clean_url(text))).rstrip("/")
 
 
 class Profiles:
@@ -78,7 +73,7 @@ class Profiles:
                 yield saved
                 saved._save(path)
         except OSError as error:
-            raise TrunklineError(f"cannot save a profile in {path.parent}: {error.strerror}") from None
+            raise TrunklineError(f"cannot save in {path.parent}: {error.strerror}; make that folder writable") from None
 
     def _save(self, path: Path) -> None:
         from trunkline.harness.files import replace_file
