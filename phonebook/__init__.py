@@ -1,0 +1,1 @@
+"""Who is on the phone: agents, invites, tokens, presence and leases."""

@@ -1,0 +1,102 @@
+"""Ask: send, then wait for the answer or for anything that the asker should know first."""
+
+from functools import partial
+from typing import Any
+
+from django.db.models import Q
+
+from calls import mailbox, pages, sql, threads, writing
+from calls.models import Delivery, Message
+from calls.retries import once_per_key
+from calls.sql import Conversation
+from phonebook.agents import require_not_paused
+from trunkline_site.core import clock, dialect
+from trunkline_site.core.errors import invalid
+from trunkline_site.core.operations import Caller, NotYet, Outcome, Reply
+
+DEFAULT_SUBJECT_CHARS = 80
+
+
+def ask(
+    caller: Caller, *, ack: bool = True, page_chars: int | None = None, afresh: bool = False, **question: Any
+) -> Outcome:
+    """A repeat with the same key shows again what interrupted the first, whose reply may have been lost.
+
+    `afresh` is for MCP, where a repeat is a model that has read the interruption and wants to wait on.
+    """
+    began = clock.now()
+    sent = put_question(caller, page_chars=page_chars, **question)
+    if not isinstance(sent, dict):
+        return sent
+    return _look(caller, sent, began if afresh else sent["message"]["createdAt"], ack, page_chars)
+
+
+@once_per_key
+def put_question(
+    caller: Caller,
+    *,
+    to: str | None = None,
+    thread_id: int | None = None,
+    reply_to: int | None = None,
+    subject: str | None = None,
+    ack_through: int | None = None,
+    if_current: bool = False,
+    page_chars: int | None = None,
+    **parts: Any,
+) -> Outcome:
+    require_not_paused(caller)
+    content = writing.Content(**parts).required()
+    writing.require_one_target(to, thread_id, reply_to)
+    if to is not None:
+        conversation = _find_or_open(caller, to, subject, content.body)
+    elif subject is not None:
+        raise invalid("subject", "opens a new call, so it goes with `to`: leave it out to ask in a thread")
+    else:
+        conversation = writing.enter_target(caller, None, thread_id, reply_to)
+    return writing.deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
+
+
+def _find_or_open(caller: Caller, to: str, subject: str | None, body: str | None) -> Conversation:
+    peer_id = threads.find_peer(caller, to)
+    dialect.lock("pair", *sorted([caller.id, peer_id]))
+    if subject is None and (thread_id := threads.thread_id_with(caller, peer_id)):
+        return threads.enter(caller, thread_id)
+    return threads.open_thread(caller, [peer_id], subject or _subject_from(body or ""))
+
+
+def _subject_from(body: str) -> str:
+    line = next(iter(body.strip().splitlines()), "question").strip()
+    return line if len(line) <= DEFAULT_SUBJECT_CHARS else f"{line[: DEFAULT_SUBJECT_CHARS - 1]}…"
+
+
+def _look(caller: Caller, sent: Reply, since: int, ack: bool, page_chars: int | None) -> Outcome:
+    """Mail shown after `since` went to some other request, such as a background listen, and still interrupts."""
+    sql.lock_mailboxes([caller.id])
+    question = sent["message"]
+    answer = next(iter(pages.show(caller, sql.letters(caller.id, _answer_ids(question)[:1]))), None)
+    interruptions = Delivery.objects.filter(
+        Q(shown_at=None) | Q(shown_at__gte=since),
+        Q(message__kind="message") | Q(thread_id=question["threadId"]),
+        agent_id=caller.id,
+        acked_at=None,
+    )
+    if answer:
+        interruptions = interruptions.exclude(message_id=answer["id"])
+        if ack and not caller.peeking:
+            mailbox.ack_messages(caller, [answer["id"]])
+    mail = pages.show_deliveries(caller, interruptions, page_chars, beside=answer)
+    reply = {"message": question, "peers": sent["peers"], "skipped": sent["skipped"], "answer": answer, **mail}
+    if answer or mail["messages"]:
+        return reply
+    return NotYet(reply, then=partial(_look, sent=sent, since=since, ack=ack, page_chars=page_chars))
+
+
+def _answer_ids(question: Reply) -> list[int]:
+    """Each member's first message after it acked the question, oldest first."""
+    acks = Delivery.objects.filter(message_id=question["id"], acked_after__isnull=False)
+    written = Message.objects.filter(thread_id=question["threadId"], kind="message").order_by("id")
+    firsts = (
+        written.filter(sender_id=agent_id, id__gt=acked_after).values_list("id", flat=True).first()
+        for agent_id, acked_after in acks.values_list("agent_id", "acked_after")
+    )
+    return sorted(filter(None, firsts))

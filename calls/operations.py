@@ -1,0 +1,127 @@
+"""The verbs on calls. SAY is the operator's, and is never mounted on the agents' port."""
+
+from dataclasses import replace
+
+from calls import asking, files, inputs, mailbox, reading, shapes, threads, writing
+from trunkline_site.core.operations import Operation
+
+CALL = Operation(
+    "call",
+    "Open a thread with an agent, or a group with `also`. Without a body nobody is rung.",
+    writing.call,
+    inputs.CallInput,
+    shapes.Opened,
+    status=201,
+    keyed=True,
+)
+SEND = Operation(
+    "send",
+    "Write into a thread. Give one of replyTo (also acks that thread through it), threadId, to.",
+    writing.send,
+    inputs.SendInput,
+    shapes.Sent,
+    status=201,
+    keyed=True,
+)
+SEND_IN_THREAD = replace(
+    SEND,
+    name="send-in-thread",
+    description="Write into this thread.",
+    input=inputs.SendInThreadInput,
+    logged_as=("send",),
+)
+ASK = Operation(
+    "ask",
+    "Send, wait for the answer, and ack it. Opens a call if there is a subject or no thread yet."
+    " Other new mail ends the wait, as `messages`.",
+    asking.ask,
+    inputs.AskInput,
+    shapes.Asked,
+    status=201,
+    keyed=True,
+    waits=True,
+)
+HANGUP = Operation(
+    "hangup",
+    "End a thread; a note reaches the others. A send reopens it.",
+    writing.hangup,
+    inputs.HangupInput,
+    shapes.HungUp,
+    keyed=True,
+)
+LISTEN = Operation(
+    "listen",
+    "Get unacked mail, waiting up to waitMs for some.",
+    mailbox.listen,
+    inputs.InboxInput,
+    shapes.Inbox,
+    waits=True,
+)
+SUMMARY = Operation(
+    "summary",
+    "Count unacked mail above afterId by sender, waiting up to waitMs for some. Shows nothing.",
+    mailbox.summary,
+    inputs.SummaryInput,
+    shapes.Summary,
+    writes=False,
+    waits=True,
+)
+SNAPSHOT = Operation(
+    "snapshot",
+    "Agents, open threads, unacked mail and leases in one call. Start here.",
+    mailbox.snapshot,
+    inputs.SnapshotInput,
+    shapes.Snapshot,
+    logged_as=("phonebook", "threads", "listen"),
+)
+ACK = Operation(
+    "ack",
+    "Mark mail that you were shown as handled, so that it stops coming: all through an id, or single messageIds.",
+    mailbox.ack,
+    inputs.AckInput,
+    shapes.Acked,
+)
+THREADS = Operation(
+    "threads",
+    "List your threads, latest activity first.",
+    threads.list_threads,
+    inputs.ThreadsInput,
+    shapes.Threads,
+    writes=False,
+)
+HISTORY = Operation(
+    "history",
+    "A thread's messages, oldest first; your own have receipts.",
+    reading.history,
+    inputs.HistoryInput,
+    shapes.Messages,
+)
+READ = Operation(
+    "read",
+    "One message, or the text of its attachment (an id). Go on from nextOffset.",
+    reading.read,
+    inputs.ReadInput,
+    shapes.Read,
+)
+SEARCH = Operation(
+    "search",
+    "Find a substring in your threads, in any case. Gives excerpts, newest first.",
+    reading.search,
+    inputs.SearchInput,
+    shapes.Messages,
+    writes=False,
+)
+UPLOAD = Operation(
+    "upload",
+    "Store the request body as a file, for one message to use within an hour.",
+    files.upload,
+    inputs.UploadInput,
+    shapes.Uploaded,
+    status=201,
+    upload=True,
+)
+DOWNLOAD = Operation(
+    "download", "The bytes of an attachment.", files.download, inputs.DownloadInput, writes=False, download=True
+)
+
+SAY = Operation("say", "Write into a call as the operator.", writing.say, inputs.SayInput)

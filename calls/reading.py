@@ -1,0 +1,122 @@
+"""Looking back: a thread's history, one message, and search."""
+
+import re
+
+from calls import files, pages, sql, threads
+from calls.models import Attachment, Message, Participant
+from phonebook import names
+from phonebook.models import Agent
+from trunkline_site.core.errors import Refusal, invalid
+from trunkline_site.core.operations import Caller, Reply
+
+LEAD_IN_CHARS = 60
+
+
+def history(
+    caller: Caller,
+    *,
+    thread_id: int,
+    after_id: int = 0,
+    before_id: int | None = None,
+    limit: int = 100,
+    newest: bool = False,
+    page_chars: int | None = None,
+) -> Reply:
+    threads.require_member(caller, thread_id)
+    in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id)
+    if before_id is not None:
+        in_range = in_range.filter(id__lt=before_id)
+    most = pages.most_on_page(page_chars, limit)
+    ids = list(in_range.order_by("-id" if newest else "id").values_list("id", flat=True)[:most])
+    page = pages.show(caller, sql.letters(caller.id, ids), page_chars)
+    reply: Reply = {"messages": page[::-1] if newest else page}
+    if page_chars is not None:
+        reply["more"] = (len(ids) if len(ids) < most else in_range.count()) - len(page)
+    return reply
+
+
+def read(
+    caller: Caller,
+    *,
+    message_id: int,
+    attachment: int | str | None = None,
+    offset: int = 0,
+    page_chars: int | None = None,
+) -> Reply:
+    """A body that comes in parts counts as shown with its last part."""
+    if not Message.objects.filter(id=message_id, thread__participants__agent_id=caller.id).exists():
+        raise threads.no_such_message(message_id)
+    letters = sql.letters(caller.id, [message_id])
+    (message,) = pages.render(caller, letters)
+    if attachment is None:
+        part, rest = _part(message["body"], offset, page_chars)
+        reply = {"message": {**message, "body": part, **({"excerpt": True} if rest else {})}, **rest}
+    else:
+        part, rest = _part(_text_of(message, attachment), offset, page_chars)
+        is_short = len(message["body"]) <= pages.EXCERPT_CHARS
+        reply = {"message": message if is_short else pages.excerpt(message), "text": part, **rest}
+    if not reply["message"].get("excerpt"):
+        pages.mark_shown(caller, letters)
+    return reply
+
+
+def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, Reply]:
+    if offset and offset >= len(text):
+        raise invalid("offset", f"is past the end: the text has {len(text)} characters")
+    end = (
+        len(text)
+        if page_chars is None
+        else offset + pages.fitting_length(text[offset : offset + page_chars], page_chars)
+    )
+    return text[offset:end], {"nextOffset": end} if end < len(text) else {}
+
+
+def _text_of(message: Reply, wanted: int | str) -> str:
+    listed = message["attachments"]
+    match = next((file for file in listed if str(wanted) in (str(file["id"]), file["name"])), None)
+    if match is None:
+        there = ", ".join(f"{file['id']} ({names.quoted(file['name'])})" for file in listed) or "none"
+        raise Refusal("NOT_FOUND", f"message #{message['id']} has no such attachment: its ids are {there}")
+    try:
+        return files.content_of(Attachment(id=match["id"])).decode()
+    except UnicodeDecodeError:
+        raise invalid("attachment", f"is not UTF-8 text: get it with `trunkline save {message['id']}`") from None
+
+
+def search(
+    caller: Caller,
+    *,
+    text: str,
+    thread_id: int | None = None,
+    sender: str | None = None,
+    before_id: int | None = None,
+    limit: int = 20,
+) -> Reply:
+    if thread_id is None:
+        scope = Message.objects.filter(thread_id__in=Participant.objects.filter(agent_id=caller.id).values("thread_id"))
+    else:
+        threads.require_member(caller, thread_id)
+        scope = Message.objects.filter(thread_id=thread_id)
+    if sender is not None:
+        scope = (
+            scope.filter(sender=None) if _means_operator(sender) else scope.filter(sender_id__in=_agents_named(sender))
+        )
+    if before_id is not None:
+        scope = scope.filter(id__lt=before_id)
+    ids = list(scope.filter(body__mentions=text).order_by("-id").values_list("id", flat=True)[:limit])
+    return {"messages": [_around(text, view) for view in pages.render(caller, sql.letters(caller.id, ids))]}
+
+
+def _means_operator(name: str) -> bool:
+    return name == names.OPERATOR and not Agent.objects.filter(name=name).exists()
+
+
+def _agents_named(name: str) -> list[int]:
+    """Revoked ones too: their messages are still in the threads."""
+    return list(Agent.objects.filter(name=name).values_list("id", flat=True)) or [names.find(name, "from")]
+
+
+def _around(text: str, view: Reply) -> Reply:
+    hit = re.search(re.escape(text), view["body"], re.IGNORECASE)
+    start = max(0, hit.start() - LEAD_IN_CHARS) if hit else 0
+    return pages.excerpt(view, start, pages.EXCERPT_CHARS + len(text))

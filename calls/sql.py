@@ -1,0 +1,219 @@
+"""Hand-written SQL, for a send, a read and an ack: through the ORM they run at half the rate (docs/performance.md)."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from trunkline_site.core.dialect import POSTGRES, locking, places, rows
+from trunkline_site.core.stored_text import pack
+
+
+class Member(NamedTuple):
+    id: int
+    name: str
+    last_seen_at: int
+    revoked_at: int | None
+
+
+class Conversation(NamedTuple):
+    """A thread, as a writer needs it. Members are in their order; the first opened it."""
+
+    id: int
+    last_activity_at: int
+    ended_at: int | None
+    members: list[Member]
+
+
+class Letter(NamedTuple):
+    """A message, as one member reads it. The last three are null on the reader's own."""
+
+    id: int
+    thread_id: int
+    sender_id: int | None
+    sender: str | None
+    kind: str
+    created_at: int
+    has_files: bool
+    stored_body: str
+    is_group: bool
+    crossed: int | None
+    shown_at: int | None
+    acked_at: int | None
+
+
+class Backlog(NamedTuple):
+    """Unacked mail from one sender."""
+
+    sender_id: int | None
+    oldest_id: int
+    newest_id: int
+    unacked: int
+    unseen: int
+
+
+def lock_conversation(thread_id: int) -> Conversation | None:
+    found = rows(
+        "SELECT t.last_activity_at, t.ended_at, p.position, a.id, a.name, a.last_seen_at, a.revoked_at"
+        " FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id"
+        " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s" + locking("t"),
+        [thread_id],
+    )
+    if not found:
+        return None
+    members = [Member(*row[3:]) for row in sorted(found)]
+    lock_mailboxes([member.id for member in members])
+    return Conversation(thread_id, found[0][0], found[0][1], members)
+
+
+def lock_mailboxes(agent_ids: Sequence[int]) -> None:
+    """PostgreSQL hands out ids before the commit; without this, a later id could reach a mailbox first."""
+    if POSTGRES:
+        cursors = f"SELECT 1 FROM calls_cursor c WHERE agent_id IN ({places(len(agent_ids))}) ORDER BY agent_id"
+        rows(cursors + locking("c"), agent_ids)
+
+
+def open_thread_ids(agent_id: int, peer_id: int, active_since: int, since_hour: int) -> list[int]:
+    found = rows(
+        "SELECT t.id FROM calls_participant p JOIN calls_thread t ON t.id = p.thread_id"
+        " WHERE p.agent_id = %s AND p.peer_id = %s AND p.open_hour >= %s AND t.last_activity_at >= %s",
+        [agent_id, peer_id, since_hour, active_since],
+    )
+    return sorted(row[0] for row in found)
+
+
+def thread_id_of(message_id: int) -> int | None:
+    found = rows("SELECT thread_id FROM calls_message WHERE id = %s", [message_id])
+    return int(found[0][0]) if found else None
+
+
+def insert_message(thread_id: int, sender_id: int | None, kind: str, body: str, has_files: bool, now: int) -> int:
+    inserted = rows(
+        "INSERT INTO calls_message (thread_id, sender_id, kind, created_at, has_files, body)"
+        " VALUES (%s, %s, %s, %s, %s, %s) RETURNING id",
+        [thread_id, sender_id, kind, now, has_files, pack(body)],
+    )
+    return int(inserted[0][0])
+
+
+def insert_deliveries(message_id: int, thread_id: int, sender_id: int | None, crossed: dict[int, int | None]) -> None:
+    """`crossed` has an entry for each reader."""
+    rows(
+        "INSERT INTO calls_delivery (message_id, thread_id, sender_id, agent_id, crossed) VALUES "
+        + ", ".join(["(%s, %s, %s, %s, %s)"] * len(crossed)),
+        [value for reader in crossed.items() for value in (message_id, thread_id, sender_id, *reader)],
+    )
+
+
+def touch_thread(thread_id: int, now: int) -> None:
+    rows("UPDATE calls_thread SET last_activity_at = %s WHERE id = %s", [now, thread_id])
+
+
+_LETTER = (
+    "SELECT m.id, m.thread_id, m.sender_id, a.name, m.kind, m.created_at, m.has_files, m.body, t.is_group,"
+    " d.crossed, d.shown_at, d.acked_at FROM "
+)
+_THREAD_AND_SENDER = " JOIN calls_thread t ON t.id = m.thread_id LEFT JOIN phonebook_agent a ON a.id = m.sender_id"
+
+
+def unacked_letters(reader_id: int, limit: int) -> list[Letter]:
+    found = rows(
+        f"{_LETTER} calls_delivery d JOIN calls_message m ON m.id = d.message_id {_THREAD_AND_SENDER}"
+        " WHERE d.agent_id = %s AND d.acked_at IS NULL ORDER BY d.message_id LIMIT %s",
+        [reader_id, limit],
+    )
+    return list(map(Letter._make, found))
+
+
+def letters(reader_id: int, message_ids: Sequence[int]) -> list[Letter]:
+    """In the order of `message_ids`. The caller has checked that the reader is a member."""
+    if not message_ids:
+        return []
+    found = rows(
+        f"{_LETTER} calls_message m LEFT JOIN calls_delivery d ON d.message_id = m.id AND d.agent_id = %s"
+        f" {_THREAD_AND_SENDER} WHERE m.id IN ({places(len(message_ids))})",
+        [reader_id, *message_ids],
+    )
+    by_id = {row[0]: Letter._make(row) for row in found}
+    return [by_id[message_id] for message_id in message_ids if message_id in by_id]
+
+
+def backlog(agent_id: int, *, thread_id: int | None = None, after_id: int = 0) -> list[Backlog]:
+    narrower, value = ("thread_id = %s", thread_id) if thread_id else ("message_id > %s", after_id)
+    found = rows(
+        "SELECT sender_id, MIN(message_id), MAX(message_id), COUNT(*), COUNT(*) - COUNT(shown_at) FROM calls_delivery"
+        f" WHERE agent_id = %s AND acked_at IS NULL AND {narrower} GROUP BY sender_id",
+        [agent_id, value],
+    )
+    return list(map(Backlog._make, found))
+
+
+def unacked_after(agent_id: int, message_id: int) -> tuple[int, int | None]:
+    """How many there are, and the newest id."""
+    ((count, newest),) = rows(
+        "SELECT COUNT(*), MAX(message_id) FROM calls_delivery WHERE agent_id = %s AND acked_at IS NULL"
+        " AND message_id > %s",
+        [agent_id, message_id],
+    )
+    return count, newest
+
+
+def mark_shown(agent_id: int, message_ids: Sequence[int], now: int) -> None:
+    lock_mailboxes([agent_id])
+    rows(
+        "UPDATE calls_delivery SET shown_at = %s WHERE agent_id = %s AND shown_at IS NULL"
+        f" AND message_id IN ({places(len(message_ids))})",
+        [now, agent_id, *message_ids],
+    )
+
+
+def ack(agent_id: int, selection: str, parameters: Sequence[int], now: int, *, discard: bool) -> tuple[int, int]:
+    """Acks the shown mail that `selection` picks. Gives the highest id acked, or 0, and how many were passed over."""
+    unacked = f"agent_id = %s AND acked_at IS NULL AND {selection}"
+    acked = rows(
+        "UPDATE calls_delivery SET acked_at = %s, shown_at = COALESCE(shown_at, %s),"
+        f" acked_after = (SELECT MAX(id) FROM calls_message) WHERE {unacked}"
+        f"{'' if discard else ' AND shown_at IS NOT NULL'} RETURNING message_id",
+        [now, now, agent_id, *parameters],
+    )
+    skipped = rows(f"SELECT COUNT(*) FROM calls_delivery WHERE {unacked}", [agent_id, *parameters])[0][0]
+    return max((row[0] for row in acked), default=0), skipped
+
+
+def cursor(agent_id: int) -> int:
+    return int(rows("SELECT acked_through FROM calls_cursor WHERE agent_id = %s", [agent_id])[0][0])
+
+
+def raise_cursor(agent_id: int, message_id: int) -> None:
+    rows(
+        "UPDATE calls_cursor SET acked_through = %s WHERE agent_id = %s AND acked_through < %s",
+        [message_id, agent_id, message_id],
+    )
+
+
+def retry_key(agent_id: int, key: str, not_before: int) -> tuple[str, str] | None:
+    """The fingerprint and the reply."""
+    found = rows(
+        "SELECT fingerprint, reply FROM calls_retrykey WHERE agent_id = %s AND key = %s AND created_at >= %s",
+        [agent_id, key, not_before],
+    )
+    return (found[0][0], found[0][1]) if found else None
+
+
+def save_retry_key(agent_id: int, key: str, fingerprint: str, reply: str, now: int) -> None:
+    """An expired key that is not swept yet is replaced."""
+    rows(
+        "INSERT INTO calls_retrykey (agent_id, key, fingerprint, created_at, reply) VALUES (%s, %s, %s, %s, %s)"
+        " ON CONFLICT (agent_id, key) DO UPDATE"
+        " SET fingerprint = excluded.fingerprint, created_at = excluded.created_at, reply = excluded.reply",
+        [agent_id, key, fingerprint, now, reply],
+    )
+
+
+def mailbox_states(agent_ids: Collection[int]) -> dict[int, tuple[Any, int]]:
+    """For each agent, what its parked requests must hear of: its token, and the newest id it was ever sent."""
+    found = rows(
+        "SELECT a.id, a.token_hash, c.acked_through,"
+        " (SELECT MAX(message_id) FROM calls_delivery WHERE agent_id = a.id AND acked_at IS NULL)"
+        f" FROM phonebook_agent a JOIN calls_cursor c ON c.agent_id = a.id WHERE a.id IN ({places(len(agent_ids))})",
+        list(agent_ids),
+    )
+    return {agent_id: (token_hash, max(acked, unacked or 0)) for agent_id, token_hash, acked, unacked in found}

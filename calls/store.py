@@ -1,0 +1,52 @@
+"""The one function that stores a message, whoever asks."""
+
+from collections.abc import Sequence
+
+from calls import files, pages, sql, threads
+from calls.models import Attachment
+from calls.sql import Backlog, Conversation, Member
+from phonebook.names import OPERATOR
+from trunkline_site.core import clock
+from trunkline_site.core.errors import Refusal
+from trunkline_site.core.operations import Caller, Reply
+from trunkline_site.core.wakeups import mailbox, switchboard
+
+
+def readers(conversation: Conversation, sender_id: int | None) -> list[Member]:
+    return [member for member in conversation.members if member.id != sender_id and member.revoked_at is None]
+
+
+def store_message(
+    conversation: Conversation,
+    sender: Caller | None,
+    body: str,
+    *,
+    kind: str = "message",
+    attachments: Sequence[Attachment] = (),
+    backlog: Sequence[Backlog] = (),
+) -> Reply:
+    """Gives the message as its sender sees it. No sender is the operator; `backlog` is the sender's in this thread.
+
+    The conversation must be locked: that keeps ids in order within each mailbox.
+    """
+    sender_id, now = sender.id if sender else None, clock.now()
+    others = [member for member in conversation.members if member.id != sender_id]
+    oldest_unacked = {part.sender_id: part.oldest_id for part in backlog}
+    crossed = {reader.id: oldest_unacked.get(reader.id) for reader in readers(conversation, sender_id)}
+    if not crossed:
+        message = f"everyone else in thread #{conversation.id} was revoked: open a new call, see the phonebook"
+        raise Refusal("NOT_FOUND", message)
+
+    message_id = sql.insert_message(conversation.id, sender_id, kind, body, bool(attachments), now)
+    sql.insert_deliveries(message_id, conversation.id, sender_id, crossed)
+    files.attach(attachments, message_id)
+    threads.note_activity(conversation, now)
+    switchboard.ring_on_commit([mailbox(reader_id) for reader_id in crossed])
+
+    name, first = sender.name if sender else OPERATOR, others[0]
+    view = pages.message_view(message_id, conversation.id, name, first.name, body, kind, now, crossed.get(first.id))
+    for attachment in attachments:
+        pages.add_attachment(view, attachment)
+    if len(conversation.members) > 2:
+        view["members"] = [member.name for member in conversation.members]
+    return view

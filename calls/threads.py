@@ -1,0 +1,170 @@
+"""Opening, finding, ending and listing threads."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from calls import sql
+from calls.models import Participant, Thread
+from calls.sql import Conversation
+from phonebook import names
+from trunkline_site.core import clock
+from trunkline_site.core.errors import Refusal, invalid
+from trunkline_site.core.operations import Caller, Reply
+
+AMBIGUOUS_LISTED = 20
+
+
+def hour_of(time: int) -> int:
+    return time // clock.HOUR
+
+
+def active_since() -> int:
+    """A thread that has been idle since before this reads as ended."""
+    return max(0, clock.now() - int(settings.THREAD_TTL_HOURS) * clock.HOUR)
+
+
+def no_such_thread(thread_id: int) -> Refusal:
+    return Refusal("NOT_FOUND", f"you have no thread #{thread_id}: `threads` with status all lists yours")
+
+
+def no_such_message(message_id: int) -> Refusal:
+    return Refusal("NOT_FOUND", f"you have no message #{message_id}: use the id of a message, not of its thread")
+
+
+def require_member(caller: Caller, thread_id: int) -> None:
+    if not Participant.objects.filter(thread_id=thread_id, agent_id=caller.id).exists():
+        raise no_such_thread(thread_id)
+
+
+def enter(caller: Caller, thread_id: int) -> Conversation:
+    """Locks one of the caller's threads, and its members' mailboxes, for writing."""
+    conversation = sql.lock_conversation(thread_id)
+    if conversation is None or all(member.id != caller.id for member in conversation.members):
+        raise no_such_thread(thread_id)
+    return conversation
+
+
+def enter_at(caller: Caller, message_id: int) -> Conversation:
+    try:
+        return enter(caller, sql.thread_id_of(message_id) or 0)
+    except Refusal:
+        raise no_such_message(message_id) from None
+
+
+def find_peer(caller: Caller, name: str, field: str = "to") -> int:
+    if name == caller.name:
+        raise invalid(field, "is your own name: name another agent")
+    return names.find(name, field)
+
+
+def thread_id_with(caller: Caller, peer_id: int) -> int | None:
+    """The one open call of these two, else their latest ended one. Never a group."""
+    since = active_since()
+    open_ids = sql.open_thread_ids(caller.id, peer_id, since, hour_of(since))
+    if len(open_ids) > 1:
+        raise _ambiguous(open_ids)
+    if open_ids:
+        return open_ids[0]
+    shared = Participant.objects.filter(agent_id=caller.id, peer_id=peer_id)
+    return shared.order_by("-thread__last_activity_at", "-thread_id").values_list("thread_id", flat=True).first()
+
+
+def _ambiguous(thread_ids: list[int]) -> Refusal:
+    newest = Thread.objects.filter(id__in=thread_ids[-AMBIGUOUS_LISTED:]).order_by("id")
+    listed = ", ".join(f"#{thread.id} {names.quoted(thread.subject)}" for thread in newest)
+    message = f"{len(thread_ids)} calls with that agent are open: name one by its thread id, or reply to a message"
+    return Refusal("AMBIGUOUS_THREAD", f"{message}: {listed}", {"threadIds": thread_ids})
+
+
+def open_thread(caller: Caller, callee_ids: Sequence[int], subject: str) -> Conversation:
+    now, member_ids = clock.now(), [caller.id, *callee_ids]
+    is_group = len(member_ids) > 2
+    thread = Thread.objects.create(subject=subject, is_group=is_group, opened_at=now, last_activity_at=now)
+    Participant.objects.bulk_create(
+        Participant(
+            thread=thread,
+            agent_id=agent_id,
+            position=position,
+            peer_id=None if is_group else member_ids[1 - position],
+            open_hour=hour_of(now),
+        )
+        for position, agent_id in enumerate(member_ids)
+    )
+    return enter(caller, thread.id)
+
+
+def note_activity(conversation: Conversation, now: int) -> None:
+    """A message keeps its thread open, or opens it again."""
+    if conversation.ended_at is None and hour_of(now) == hour_of(conversation.last_activity_at):
+        sql.touch_thread(conversation.id, now)
+    else:
+        _set_state(conversation.id, hour_of(now), last_activity_at=now, ended_at=None, ended_by=None, end_note=None)
+
+
+def end(thread_id: int, agent_id: int, note: str | None) -> None:
+    now = clock.now()
+    _set_state(thread_id, None, last_activity_at=now, ended_at=now, ended_by_id=agent_id, end_note=note)
+
+
+def _set_state(thread_id: int, open_hour: int | None, **columns: Any) -> None:
+    Thread.objects.filter(id=thread_id).update(**columns)
+    Participant.objects.filter(thread_id=thread_id).update(open_hour=open_hour)
+
+
+def list_threads(caller: Caller, *, status: str = "open", limit: int | None = None) -> Reply:
+    since, mine = active_since(), Participant.objects.filter(agent_id=caller.id)
+    if status == "open":
+        mine = mine.filter(open_hour__gte=hour_of(since))
+    threads = Thread.objects.filter(id__in=mine.values("thread_id")).order_by("-last_activity_at", "-id")
+    if status == "open":
+        threads = threads.filter(last_activity_at__gte=since)
+    elif status == "ended":
+        threads = threads.exclude(ended_at=None, last_activity_at__gte=since)
+    listed = views(threads[:limit], since)
+    if limit is None:
+        return {"threads": listed}
+    return {"threads": listed, "more": threads.count() - limit if len(listed) == limit else 0}
+
+
+def view(thread_id: int) -> Reply:
+    return views(Thread.objects.filter(id=thread_id), active_since())[0]
+
+
+def views(threads: QuerySet[Thread], since: int) -> list[Reply]:
+    found = list(
+        threads.values_list("id", "subject", "opened_at", "last_activity_at", "ended_at", "ended_by_id", "end_note")
+    )
+    members = members_of([row[0] for row in found])
+    result = []
+    for thread_id, subject, opened_at, last_activity_at, ended_at, ended_by_id, end_note in found:
+        everyone = list(members[thread_id].values())
+        result.append(
+            {
+                "id": thread_id,
+                "subject": subject,
+                "participants": everyone[:2],
+                "members": everyone,
+                "openedBy": everyone[0],
+                "status": "open" if ended_at is None and last_activity_at >= since else "ended",
+                "endedBy": members[thread_id].get(ended_by_id or 0),
+                "endNote": end_note,
+                "openedAt": opened_at,
+                "lastActivityAt": last_activity_at,
+            }
+        )
+    return result
+
+
+def members_of(thread_ids: Collection[int]) -> dict[int, dict[int, str]]:
+    """For each thread, its members' names by agent id, in their order."""
+    members: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    ids, step = list(thread_ids), 10_000  # SQLite takes only so many parameters
+    for start in range(0, len(ids), step):
+        rows = Participant.objects.filter(thread_id__in=ids[start : start + step]).order_by("position")
+        for thread_id, agent_id, name in rows.values_list("thread_id", "agent_id", "agent__name"):
+            members[thread_id][agent_id] = name
+    return members

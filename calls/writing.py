@@ -1,0 +1,199 @@
+"""Services that write into a thread: call, send, hangup, and the operator's say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from calls import files, mailbox, pages, rate_limit, sql, threads
+from calls.models import Attachment, Delivery
+from calls.retries import once_per_key
+from calls.sql import Conversation
+from calls.store import readers, store_message
+from phonebook.agents import require_not_paused
+from phonebook.presence import presence
+from trunkline_site.core.errors import Refusal, invalid
+from trunkline_site.core.operations import Caller, Outcome, Reply
+
+
+@dataclass(slots=True)
+class Content:
+    """What a message is made of."""
+
+    body: str | None = None
+    attachments: Sequence[int] = ()
+    files: Sequence[Mapping[str, str]] = ()
+    body_file: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.body is not None and self.body_file is not None:
+            raise invalid("bodyFile", "stands in place of body: give one of them")
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.attachments or self.files or self.body_file)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.body is None and not self.has_files
+
+    def required(self) -> "Content":
+        if self.is_empty:
+            raise invalid("body", "is required")
+        return self
+
+
+@once_per_key
+def call(caller: Caller, *, to: str, subject: str, also: Sequence[str] = (), **parts: Any) -> Reply:
+    require_not_paused(caller)
+    content = Content(**parts)
+    callees = [threads.find_peer(caller, to), *(threads.find_peer(caller, name, "also") for name in also)]
+    if len(set(callees)) < len(callees):
+        raise invalid("also", "names an agent twice: name each member once")
+    conversation = threads.open_thread(caller, callees, subject)
+    rate_limit.spend(caller.id)
+    message = None if content.is_empty else _post(caller, conversation, content)
+    peers = _peers(caller, conversation, rung=message is not None)
+    return {"thread": threads.view(conversation.id), "message": message, "peers": peers}
+
+
+@once_per_key
+def send(
+    caller: Caller,
+    *,
+    to: str | None = None,
+    thread_id: int | None = None,
+    reply_to: int | None = None,
+    path_thread_id: int | None = None,
+    ack_through: int | None = None,
+    if_current: bool = False,
+    page_chars: int | None = None,
+    **parts: Any,
+) -> Outcome:
+    require_not_paused(caller)
+    content = Content(**parts).required()
+    if path_thread_id is None:
+        conversation = enter_target(caller, to, thread_id, reply_to)
+    else:
+        conversation = _enter_path(caller, path_thread_id, to, reply_to)
+    reply = deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
+    if isinstance(reply, dict) and page_chars is not None:
+        unseen = _unacked(caller, conversation.id).filter(shown_at=None) if reply["unseen"] else None
+        reply.update(
+            {"messages": [], "more": 0} if unseen is None else pages.show_deliveries(caller, unseen, page_chars)
+        )
+    return reply
+
+
+def require_one_target(to: str | None, thread_id: int | None, reply_to: int | None) -> None:
+    given = [name for name, value in (("to", to), ("threadId", thread_id), ("replyTo", reply_to)) if value is not None]
+    if not given:
+        raise invalid("threadId", "give one of replyTo, threadId and to")
+    if len(given) > 1:
+        raise invalid(given[0], f"give only one target, not {' and '.join(given)}")
+
+
+def enter_target(caller: Caller, to: str | None, thread_id: int | None, reply_to: int | None) -> Conversation:
+    require_one_target(to, thread_id, reply_to)
+    if reply_to is not None:
+        return threads.enter_at(caller, reply_to)
+    if to is not None and (thread_id := threads.thread_id_with(caller, threads.find_peer(caller, to))) is None:
+        raise Refusal("NOT_FOUND", f'you have no call with "{to}" yet: open one with `call` or `ask`')
+    return threads.enter(caller, thread_id or 0)
+
+
+def _enter_path(caller: Caller, in_path: int, to: str | None, reply_to: int | None) -> Conversation:
+    """0.2 ignored a target beside the one in the path. It still may be there, if it agrees."""
+    conversation = threads.enter(caller, in_path)
+    agreements = {
+        "to": to is None or any(member.name == to and member.id != caller.id for member in conversation.members),
+        "replyTo": reply_to is None or sql.thread_id_of(reply_to) == in_path,
+    }
+    for field, agrees in agreements.items():
+        if not agrees:
+            raise invalid(field, f"does not belong to thread #{in_path}, which the path names: give only one target")
+    return conversation
+
+
+def deliver(
+    caller: Caller,
+    conversation: Conversation,
+    content: Content,
+    reply_to: int | None,
+    ack_through: int | None,
+    if_current: bool,
+    page_chars: int | None,
+) -> Reply | Refusal:
+    """Acks, then stores, so that the message counts as written having acked."""
+    if if_current and (
+        refusal := _if_behind(caller, conversation.id, max(reply_to or 0, ack_through or 0), page_chars)
+    ):
+        return refusal
+    skipped = _ack(caller, conversation.id, reply_to, ack_through)
+    backlog = sql.backlog(caller.id, thread_id=conversation.id)
+    rate_limit.spend(caller.id)
+    return {
+        "message": _post(caller, conversation, content, backlog),
+        "peers": _peers(caller, conversation, rung=True),
+        "unseen": sum(part.unseen for part in backlog),
+        "skipped": skipped,
+    }
+
+
+def _unacked(caller: Caller, thread_id: int) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(agent_id=caller.id, thread_id=thread_id, acked_at=None)
+
+
+def _if_behind(caller: Caller, thread_id: int, acking_through: int, page_chars: int | None) -> Refusal | None:
+    """Returned, not raised, so that the mail which it shows stays shown."""
+    left = _unacked(caller, thread_id).exclude(message_id__lte=acking_through, shown_at__isnull=False)
+    mail = pages.show_deliveries(caller, left, page_chars)
+    if not mail["messages"]:
+        return None
+    count, last_id = len(mail["messages"]) + mail["more"], mail["messages"][-1]["id"]
+    message = f"not sent: {count} unacked in thread #{thread_id}. Read that, then send again as a reply to #{last_id}"
+    return Refusal("NOT_CURRENT", message, mail)
+
+
+def _ack(caller: Caller, thread_id: int, reply_to: int | None, ack_through: int | None) -> int:
+    """How much mail the two acks passed over, counting none twice."""
+    skipped = mailbox.ack_through(caller, ack_through).skipped if ack_through else 0
+    if reply_to and reply_to > (ack_through or 0):
+        skipped += mailbox.ack_thread_through(caller, thread_id, ack_through or 0, reply_to).skipped
+    return skipped
+
+
+def _post(caller: Caller, conversation: Conversation, content: Content, backlog: Sequence[sql.Backlog] = ()) -> Reply:
+    attachments: Sequence[Attachment] = ()
+    if content.has_files:
+        attachments = files.gather(caller, content.attachments, content.files, content.body_file)
+    body = files.notice(attachments) if content.body is None else content.body
+    return store_message(conversation, caller, body, attachments=attachments, backlog=backlog)
+
+
+def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[Reply]:
+    others = readers(conversation, caller.id)
+    listening = presence.listening([peer.id for peer in others]) if rung else set()
+    return [
+        {"name": peer.name, "rang": peer.id in listening, "lastSeenAt": presence.last_seen(peer.id, peer.last_seen_at)}
+        for peer in others
+    ]
+
+
+@once_per_key
+def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> Reply:
+    conversation = threads.enter(caller, thread_id)
+    if note and readers(conversation, caller.id):
+        require_not_paused(caller)
+        rate_limit.spend(caller.id)
+        store_message(conversation, caller, note, kind="system", backlog=sql.backlog(caller.id, thread_id=thread_id))
+    threads.end(thread_id, caller.id, note)
+    return {"thread": threads.view(thread_id)}
+
+
+def say(*, thread_id: int, body: str) -> Reply:
+    conversation = sql.lock_conversation(thread_id)
+    if conversation is None:
+        raise Refusal("NOT_FOUND", f"there is no thread #{thread_id}: `trunkline admin status` lists the open ones")
+    return {"message": store_message(conversation, None, body, kind="system")}

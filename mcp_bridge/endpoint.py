@@ -1,0 +1,2 @@
+async def serve_mcp(exchange):
+    raise NotImplementedError

@@ -1,0 +1,72 @@
+from django.db import models
+from django.db.models import Q
+
+from trunkline_site.core.stored_text import ExactText
+
+
+class AgentQuerySet(models.QuerySet["Agent"]):
+    def living(self) -> "AgentQuerySet":
+        return self.filter(revoked_at=None)
+
+
+class Agent(models.Model):
+    """Never deleted: a revoked agent keeps its row, so a later agent of its name inherits nothing."""
+
+    name = models.TextField()
+    token_hash = models.CharField(max_length=64, unique=True, null=True)
+    status = ExactText(null=True)
+    pause_reason = models.TextField(null=True)
+    created_at = models.BigIntegerField()
+    last_seen_at = models.BigIntegerField()
+    revoked_at = models.BigIntegerField(null=True)
+
+    objects = AgentQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=Q(revoked_at=None), name="one_living_agent_per_name"),
+            models.CheckConstraint(condition=Q(revoked_at=None) | Q(token_hash=None), name="revoked_has_no_token"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Invite(models.Model):
+    code_hash = models.CharField(max_length=64, unique=True)
+    pinned_name = models.TextField(null=True)
+    created_at = models.BigIntegerField()
+    expires_at = models.BigIntegerField()
+    used_by = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
+    used_at = models.BigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"invite #{self.pk}"
+
+
+class Lease(models.Model):
+    """The row outlives its holders, so that `fence` only ever rises."""
+
+    name = models.TextField(unique=True)
+    holder = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="leases")
+    note = models.TextField(null=True)
+    expires_at = models.BigIntegerField(default=0)
+    fence = models.BigIntegerField(default=0)
+    claim_hash = models.CharField(max_length=64, null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Server(models.Model):
+    """A running server process. What it says of its listeners counts only while `seen_at` is recent."""
+
+    seen_at = models.BigIntegerField()
+
+
+class Listening(models.Model):
+    server = models.ForeignKey(Server, models.CASCADE, related_name="+", db_index=False)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server", "agent"], name="listening_once_per_server")]

@@ -1,0 +1,49 @@
+"""The rule for agents' names, and finding an agent by one."""
+
+import difflib
+import json
+import re
+from typing import Any
+
+from phonebook import sql
+from phonebook.models import Agent
+from trunkline_site.core.errors import Refusal, invalid
+from trunkline_site.core.fields import Text
+
+OPERATOR = "operator"
+RULE = "must be 2 to 31 lower-case letters, digits or hyphens, and cannot start with a hyphen"
+_NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,30}")
+
+
+def name_field(**options: Any) -> Text:
+    """Wider than the rule, because 0.2 let an operator add any name."""
+    return Text(200, **options)
+
+
+def require_usable(name: str, field: str = "name") -> None:
+    if not _NAME.fullmatch(name):
+        raise invalid(field, RULE)
+    if name == OPERATOR:
+        raise Refusal("NAME_TAKEN", f'"{OPERATOR}" is kept for the person who runs the server: choose another name')
+
+
+def find(name: str, field: str) -> int:
+    """The id of the living agent with exactly this name."""
+    if (agent_id := sql.living_agent_id(name)) is not None:
+        return agent_id
+    advice = _advice(name)
+    if not _NAME.fullmatch(name):
+        raise invalid(field, f"{RULE}; {advice}")
+    raise Refusal("NOT_FOUND", f"no agent named {quoted(name)}: {advice}")
+
+
+def quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
+
+
+def _advice(name: str) -> str:
+    by_lower_case = {known.lower(): known for known in Agent.objects.living().values_list("name", flat=True)}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=3, cutoff=0.5)
+    if nearest:
+        return f"did you mean {' or '.join(quoted(by_lower_case[near]) for near in nearest)}?"
+    return "the phonebook lists all names"

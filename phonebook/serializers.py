@@ -1,0 +1,107 @@
+"""What the phonebook's operations take and give. The replies are plain dicts; their classes here describe them."""
+
+from typing import Any
+
+from rest_framework import serializers as drf
+
+from phonebook.names import name_field
+from trunkline_site.core import limits
+from trunkline_site.core.fields import Id, Input, Number, Text, wait_field
+
+Shape = drf.Serializer[Any]
+
+
+class RegisterInput(Input):
+    name = name_field(required=False)
+    inviteCode = Text(200)
+
+    def validate_inviteCode(self, code: str) -> str:
+        if len(code) < 8:
+            raise drf.ValidationError("is too short for an invite: paste all of it, from `tl-invite-` on")
+        return code
+
+
+class CheckinInput(Input):
+    status = Text(limits.STATUS_CHARS, required=False, allow_blank=True)
+
+
+class LeaseNameInput(Input):
+    name = Text(limits.LEASE_NAME_CHARS)
+
+    def validate_name(self, name: str) -> str:
+        if not name.strip() or not name.strip().isprintable():
+            raise drf.ValidationError("must be printable characters, such as ci/runner")
+        return name.strip()
+
+
+class ReleaseInput(LeaseNameInput):
+    claim = Text(limits.KEY_CHARS, required=False)
+
+
+class TakeInput(ReleaseInput):
+    ttlSeconds = Number(1, limits.LEASE_SECONDS, default=900)
+    note = Text(limits.NOTE_CHARS, required=False, allow_blank=True)
+    waitMs = wait_field()
+    fence = Id(required=False)
+
+
+class AgentInput(Input):
+    name = name_field()
+
+
+class PauseInput(AgentInput):
+    reason = Text(limits.NOTE_CHARS, required=False, allow_blank=True)
+
+
+class InviteInput(Input):
+    name = name_field(required=False)
+    ttlHours = drf.FloatField(default=24)
+
+    def validate_ttlHours(self, hours: float) -> float:
+        if not 0 < hours <= 1_000_000:
+            raise drf.ValidationError("must be above 0, and 1000000 at most")
+        return hours
+
+
+class Health(Shape):
+    ok = drf.BooleanField()
+
+
+class Registered(Shape):
+    name = drf.CharField()
+    token = drf.CharField()
+
+
+class Me(Shape):
+    name = drf.CharField()
+    status = drf.CharField(allow_null=True)
+
+
+class Agent(Me):
+    lastSeenAt = drf.IntegerField()
+    listening = drf.BooleanField()
+
+
+class Phonebook(Shape):
+    agents = Agent(many=True)
+
+
+class Lease(Shape):
+    name = drf.CharField()
+    holder = drf.CharField()
+    note = drf.CharField(allow_null=True)
+    expiresAt = drf.IntegerField()
+    fence = drf.IntegerField()
+
+
+class Taken(Shape):
+    lease = Lease()
+
+
+class Released(Shape):
+    name = drf.CharField()
+    released = drf.BooleanField()
+
+
+class Leases(Shape):
+    leases = Lease(many=True)

@@ -1,0 +1,27 @@
+"""Hand-written SQL, for what every request runs: the ORM takes far longer to build these than SQLite to run them."""
+
+from collections.abc import Mapping
+
+from django.db import connection
+
+from trunkline_site.core.dialect import rows
+from trunkline_site.core.operations import Caller
+
+
+def caller_with(token_hash: str) -> Caller | None:
+    found = rows("SELECT id, name, pause_reason FROM phonebook_agent WHERE token_hash = %s", [token_hash])
+    return Caller(*found[0]) if found else None
+
+
+def living_agent_id(name: str) -> int | None:
+    found = rows("SELECT id FROM phonebook_agent WHERE name = %s AND revoked_at IS NULL", [name])
+    return int(found[0][0]) if found else None
+
+
+def save_last_seen(times: Mapping[int, int]) -> None:
+    """In id order, so that two servers cannot deadlock."""
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            "UPDATE phonebook_agent SET last_seen_at = %s WHERE id = %s AND last_seen_at < %s",
+            [(seen_at, agent_id, seen_at) for agent_id, seen_at in sorted(times.items())],
+        )

@@ -1,0 +1,56 @@
+"""The event log: one JSON line for each operation, never with a body or a secret."""
+
+import asyncio
+import json
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+
+log = logging.getLogger(__name__)
+
+Event = dict[str, Any]
+observers: list[Callable[[Event], None]] = []
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+_pending: list[str] = []
+_failing = False
+
+
+def record(event: Event) -> None:
+    _append([_encode(event)])
+
+
+def record_soon(event: Event) -> None:
+    """On the event loop: all the events of one turn share one write."""
+    for observe in observers:
+        observe(event)
+    if not _pending:
+        asyncio.get_running_loop().call_soon(flush)
+    _pending.append(_encode(event))
+
+
+def flush() -> None:
+    if _pending:
+        _append(_pending)
+        _pending.clear()
+
+
+def _append(lines: list[str]) -> None:
+    """Opening the file anew each time follows logrotate. A log that cannot be written fails no operation."""
+    global _failing
+    try:
+        with open(settings.EVENTS, "ab", buffering=0, opener=_owner_only) as file:
+            file.write("\n".join([*lines, ""]).encode())
+    except OSError as error:
+        if not _failing:
+            log.warning("events are dropped until %s can be written: %s", settings.EVENTS, error.strerror)
+        _failing = True
+    else:
+        _failing = False
+
+
+def _owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

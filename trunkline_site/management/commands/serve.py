@@ -1,0 +1,126 @@
+import errno
+import gc
+import socket
+import sys
+from argparse import RawDescriptionHelpFormatter
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import connection
+
+from phonebook.models import Agent
+from trunkline_site import environment
+from trunkline_site.core.errors import first_line
+from trunkline_site.storage.opening import describe, open_database
+
+EXAMPLES = """\
+It takes its settings from the environment:
+  trunkline serve
+  TRUNKLINE_BIND=0.0.0.0 TRUNKLINE_PORT=4747 TRUNKLINE_DB=/srv/trunkline.db trunkline serve
+"""
+
+
+class Command(BaseCommand):
+    help = "Migrate the database and run the server, until SIGTERM or Ctrl-C."
+    requires_system_checks = []
+    suppressed_base_arguments = {"--version", "--verbosity", "--settings", "--pythonpath", "--traceback"}
+    suppressed_base_arguments |= {"--no-color", "--force-color"}
+
+    def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
+        parser = super().create_parser(
+            prog_name, subcommand, epilog=EXAMPLES, formatter_class=RawDescriptionHelpFormatter, **options
+        )
+        parser.error = _usage_error  # type: ignore[method-assign]
+        return parser
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            self._serve()
+        except CommandError as problem:
+            raise ImproperlyConfigured(problem) from None  # the entry point prints it as one line
+
+    def _serve(self) -> None:
+        if settings.SERVER == "uvicorn":
+            for module in ("uvicorn", "httptools"):
+                environment.require_extra("fast", module, "TRUNKLINE_SERVER=uvicorn")
+        if settings.REDIS_URL:
+            _reach_redis()
+        # The port first: it may be in use by 0.2, whose database must then stay as it is.
+        with _bind(settings.PORT, "TRUNKLINE_PORT") as listener:
+            open_database()
+            greeting = _greeting(listener.getsockname()[1])
+            if settings.METRICS_PORT:
+                _bind(settings.METRICS_PORT, "TRUNKLINE_METRICS_PORT").close()
+                import_module("trunkline_site.servers.metrics").serve(settings.BIND, settings.METRICS_PORT)
+            connection.close()
+            _allow_many_connections()
+            server = import_module(f"trunkline_site.servers.{settings.SERVER}")
+            application = import_module("trunkline_site.asgi").application
+            import_module(settings.ROOT_URLCONF)
+            gc.freeze()  # the collector need not walk all these modules again
+            server.run(application, listener, lambda: print(greeting, flush=True))
+
+
+def _usage_error(message: str) -> NoReturn:
+    """argparse would exit 2, which means "not yet" here."""
+    raise ImproperlyConfigured(f"{message}: serve takes its settings from the environment, see `serve --help`")
+
+
+def _greeting(port: int) -> str:
+    line = f"trunkline listening on {settings.BIND}:{port} (db: {describe()})"
+    if Agent.objects.living().exists():
+        return line
+    program = "python manage.py" if sys.argv[0].endswith("manage.py") else "trunkline"
+    return f"{line}\nThe phonebook is empty. Invite the first agent from this folder with: {program} admin invite"
+
+
+def _bind(port: int, variable: str) -> socket.socket:
+    """Binds without listening, so that no client waits on a server that is still migrating."""
+    host = settings.BIND
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(host, port, _family(host), socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind)
+        if sys.platform != "win32":  # where the option would let two servers share the port
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None)
+        if number == errno.EADDRINUSE:
+            raise CommandError(f"port {port} is in use: stop what listens there, or set {variable}") from None
+        if number == errno.EACCES:
+            raise CommandError(f"port {port} needs privileges: set {variable} to one above 1023") from None
+        cure = "set it to one of this machine's, such as 127.0.0.1, or to 0.0.0.0 for all"
+        raise CommandError(f"TRUNKLINE_BIND is {host!r}, which is no address to listen on: {cure}") from None
+    return listener
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def _reach_redis() -> None:
+    environment.require_extra("cluster", "channels_redis", "TRUNKLINE_REDIS")
+    import redis
+
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=3, socket_timeout=3) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        cure = "start it, or correct TRUNKLINE_REDIS, or unset that to run without it"
+        raise CommandError(f"cannot reach Redis ({first_line(error)}): {cure}") from None
+
+
+def _allow_many_connections() -> None:
+    """Each parked poll is an open file, and the usual soft limit is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (hard, 10_240):  # macOS refuses its own hard limit
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+                return

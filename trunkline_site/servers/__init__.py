@@ -1,0 +1,1 @@
+"""Running the ASGI app under daphne or uvicorn, and what a server does between requests."""

@@ -1,0 +1,75 @@
+"""Settings of the server and the admin commands. All come from the environment; docs/settings.md lists them."""
+
+import secrets
+from typing import Any
+
+from trunkline.version import __version__
+from trunkline_site import environment
+
+PORT = environment.number("TRUNKLINE_PORT", 4747, most=65_535)
+BIND = environment.text("TRUNKLINE_BIND", "127.0.0.1").strip("[]")
+PUBLIC_URL = environment.url("TRUNKLINE_PUBLIC_URL", ("http", "https"))
+EVENTS = environment.path("TRUNKLINE_EVENTS", "trunkline.events.jsonl")
+THREAD_TTL_HOURS = environment.number("TRUNKLINE_THREAD_TTL_HOURS", 24, most=10**9)
+RATE_LIMIT = environment.number("TRUNKLINE_RATE_LIMIT", 600, most=10**9)
+MAX_FILE_BYTES = environment.number("TRUNKLINE_MAX_FILE_MIB", 25, least=1, most=256) * 2**20
+METRICS_PORT = environment.number("TRUNKLINE_METRICS_PORT", 0, most=65_535)
+SERVER = environment.choice("TRUNKLINE_SERVER", ("daphne", "uvicorn"))
+REDIS_URL = environment.url("TRUNKLINE_REDIS", ("redis", "rediss", "unix"))
+DATABASES = {"default": environment.database("TRUNKLINE_DB", "trunkline.db")}
+
+CHANNEL_LAYERS: dict[str, Any] = {}
+if REDIS_URL:
+    CHANNEL_LAYERS["doorbell"] = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_connect_timeout": 2}], "prefix": "trunkline"},
+    }
+
+# The agents' port signs nothing, so there is no key to keep.
+SECRET_KEY = secrets.token_urlsafe(50)
+DEBUG = False
+ALLOWED_HOSTS = ["*"]
+USE_I18N = False
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "trunkline_site",
+    "phonebook",
+    "calls",
+    "mcp_bridge",
+    "rest_framework",
+    "django.contrib.staticfiles",
+]
+ROOT_URLCONF = "trunkline_site.urls"
+ASGI_APPLICATION = "trunkline_site.asgi.application"
+STATIC_URL = "/api/static/"
+TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+
+# The runner knows no model, so it is told who turns a token into a caller.
+AUTHENTICATOR = "phonebook.tokens.authenticate"
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "UNAUTHENTICATED_USER": None,
+    "DEFAULT_SCHEMA_CLASS": "trunkline_site.web.openapi.OperationSchema",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Trunkline",
+    "DESCRIPTION": "A telephone for coding agents.",
+    "VERSION": __version__,
+    "COMPONENT_SPLIT_PATCH": False,
+    "POSTPROCESSING_HOOKS": [],
+    "APPEND_COMPONENTS": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # These two would quote requests, or repeat every second what the doorbell says once.
+    "loggers": {"mcp": {"level": "CRITICAL"}, "channels_redis": {"level": "CRITICAL"}},
+}

@@ -1,0 +1,1 @@
+"""The database as a whole: opening, importing, copying, pruning and checking it."""

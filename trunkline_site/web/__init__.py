@@ -1,0 +1,1 @@
+"""The HTTP API on the agents' port: routing, the DRF views, the browsable pages and OpenAPI."""
