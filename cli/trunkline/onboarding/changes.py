@@ -54,7 +54,7 @@ def with_parts(path: Path, before: bytes | None, parts: list[Part]) -> bytes | N
     for part in parts:
         part.add(document)
     after = document.after()
-    if Document(path, after).data != document.data:
+    if path.suffix == ".toml" and Document(path, after).data != document.data:
         raise Unusable("its layout would not survive the edit; write its tables as [sections]")
     return after
 

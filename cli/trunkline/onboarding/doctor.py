@@ -102,7 +102,9 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
     try:
         url = clean_url(identity.url)
         check = "proxy"
-        yield _check_proxy(url)
+        yield (route := _check_proxy(url))
+        if route.status == BAD:
+            return
         line = Line(url, identity.token, retry_seconds=0)
         with line.http:
             check = "server"

@@ -56,14 +56,16 @@ class Server:
             servers[NAME].update({key: value for key, value in start.items() if servers[NAME][key] != value})
 
     def _insert(self, document: Document, entry: dict[str, Any]) -> None:
-        if document.data.get(self.table) is None:
-            document.data[self.table] = {NAME: entry}
-        elif isinstance(document.data[self.table], InlineTable):
+        if isinstance(document.data.get(self.table), InlineTable):
             inline = tomlkit.inline_table()
             inline.update(entry)
             document.data[self.table][NAME] = inline
+        elif isinstance(document.data, tomlkit.TOMLDocument):
+            # At the end, because a section that follows a dotted key would swallow the keys below it.
+            sections = (document.data.as_string(), tomlkit.dumps({self.table: {NAME: entry}}))
+            document.data = tomlkit.parse("\n".join(filter(None, sections)))
         else:
-            document.data[self.table][NAME] = entry
+            _child(document.data, self.table, dict)[NAME] = entry
 
     def remove(self, document: Document) -> None:
         if self.find(document):
