@@ -1,0 +1,1 @@
+"""/mcp: the operations as tools of the official MCP SDK."""
