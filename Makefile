@@ -1,0 +1,51 @@
+# Needs only Python 3.11 or later. Every target makes .venv if it must.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: serve demo test test-cluster test-harnesses lint bench lock
+
+serve: $(VENV)/.server
+	$(BIN)/trunkline serve
+
+demo: $(VENV)/.server
+	$(BIN)/python scripts/demo.py
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
+
+# Starts PostgreSQL and Redis on loopback, from the programs on this machine.
+test-cluster: $(VENV)/.dev
+	$(BIN)/python -m tests.on_cluster $(ARGS)
+
+# Installs the real harnesses from npm. Needs Linux, Node 22 and network namespaces.
+test-harnesses: $(VENV)/.dev
+	$(BIN)/pytest -m harness tests/harnesses $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	TRUNKLINE_DB=$(VENV)/lint.db $(BIN)/python manage.py makemigrations --check --dry-run
+
+# PEER is the command of another trunkline to run beside ours.
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks --peer "$(PEER)" $(ARGS)
+
+# Pins the dependencies of pyproject.toml anew. Needs uv.
+LOCK = uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+lock:
+	$(LOCK) pyproject.toml --all-extras --group dev --output-file requirements-dev.txt
+	$(LOCK) pyproject.toml --constraint requirements-dev.txt --output-file requirements.txt
+
+$(VENV)/.server: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: run make PYTHON=python3.12")'
+	@echo "Installing into $(VENV), once."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.server requirements-dev.txt
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@touch $@

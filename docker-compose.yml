@@ -1,0 +1,15 @@
+services:
+  trunkline:
+    build: .
+    container_name: trunkline
+    restart: unless-stopped
+    ports:
+      - "4747:4747"
+    environment:
+      # The address that agents reach the server by, for the line that `admin invite` prints.
+      TRUNKLINE_PUBLIC_URL: ${TRUNKLINE_PUBLIC_URL:-}
+    volumes:
+      - trunkline-data:/data
+
+volumes:
+  trunkline-data:
