@@ -1,0 +1,80 @@
+"""Tells whose database this is, and brings one of ours up to date."""
+
+import pkgutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from importlib import import_module
+from typing import Any
+
+from django.core.management import CommandError
+from django.db import connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.utils import ConnectionHandler
+
+APPS = ("phonebook", "calls")
+TABLES_OF_0_2 = {"agents", "invites", "threads", "messages", "cursors"}
+LEDGER = "django_migrations"
+
+Query = Callable[[str], list[Any]]
+
+
+class State(Enum):
+    CURRENT = auto()
+    # Empty, or of an earlier release.
+    BEHIND = auto()
+    OF_0_2 = auto()
+
+
+def recognise(tables: Collection[str], query: Query, place: str) -> State:
+    """Only reads. Raises CommandError for a database that we must not touch."""
+    applied = {(app, name) for app, name in query(f"SELECT app, name FROM {LEDGER}")} if LEDGER in tables else set()
+    known = _known_migrations()
+    if applied & known:
+        if applied - known:
+            raise CommandError(f"{place} is from a newer release of Trunkline: upgrade, or restore an earlier backup")
+        return State.CURRENT if applied == known else State.BEHIND
+    if not applied and TABLES_OF_0_2.issubset(tables):
+        return State.OF_0_2
+    if applied or set(tables) - {LEDGER}:
+        raise CommandError(f"{place} is a database of another program: name a new or empty one")
+    return State.BEHIND
+
+
+def migrate(database: BaseDatabaseWrapper) -> None:
+    """All or nothing: by itself, Django commits a migration before it records it."""
+    from django.db.migrations.executor import MigrationExecutor
+
+    # SQLite takes the switch for foreign keys only outside a transaction.
+    with database.constraint_checks_disabled(), transaction.atomic(database.alias):
+        executor = MigrationExecutor(database)
+        executor.migrate([node for node in executor.loader.graph.leaf_nodes() if node[0] in APPS])
+
+
+@contextmanager
+def other_database(configuration: dict[str, Any]) -> Iterator[BaseDatabaseWrapper]:
+    """A connection to a database that the settings do not name."""
+    database = connections["other"] = ConnectionHandler({"default": {}, "other": configuration})["other"]
+    try:
+        yield database
+    finally:
+        database.close()
+        del connections["other"]
+
+
+def querying(database: BaseDatabaseWrapper) -> Query:
+    def query(sql: str) -> list[Any]:
+        with database.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.fetchall() if cursor.description else []
+
+    return query
+
+
+def _known_migrations() -> set[tuple[str, str]]:
+    """From the file names: loading them would slow every admin verb."""
+    return {
+        (app, module.name)
+        for app in APPS
+        for module in pkgutil.iter_modules(import_module(f"{app}.migrations").__path__)
+    }
