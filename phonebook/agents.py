@@ -1,6 +1,7 @@
 """Services for agents and invites."""
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 
 from phonebook import leases, names, tokens
 from phonebook.models import Agent, Invite, Server
@@ -75,6 +76,17 @@ def invite(*, ttl_hours: float, name: str | None = None) -> Reply:
         code_hash=tokens.digest(code), pinned_name=name, created_at=now, expires_at=expires_at
     )
     return {"id": stored.id, "name": name, "code": code, "expiresAt": expires_at}
+
+
+def open_invites() -> QuerySet[Invite]:
+    return Invite.objects.filter(used_at=None, expires_at__gt=clock.now()).order_by("id")
+
+
+def cancel_invite(*, invite_id: int) -> Reply:
+    """It expires at time 0, so that no server whose clock is behind still takes it."""
+    if not open_invites().filter(id=invite_id).update(expires_at=0):
+        raise Refusal("NOT_FOUND", f"there is no open invite #{invite_id}: `trunkline admin invites` lists them")
+    return {"id": invite_id, "cancelled": True}
 
 
 def rotate(*, name: str) -> Reply:

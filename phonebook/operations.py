@@ -39,6 +39,7 @@ LEASES = Operation("lease-list", "List the leases held now.", leases.list_leases
 
 ADD = Operation("add", "Add an agent, and get its token.", agents.add, s.AgentInput)
 INVITE = Operation("invite", "Make a single-use invite.", agents.invite, s.InviteInput)
+CANCEL_INVITE = Operation("cancel-invite", "Void an unspent invite.", agents.cancel_invite, s.CancelInviteInput)
 ROTATE = Operation("rotate", "Give an agent a new token. It keeps its mail.", agents.rotate, s.AgentInput)
 REVOKE = Operation("revoke", "Remove an agent for good, and free its name.", agents.revoke, s.AgentInput)
 PAUSE = Operation("pause", "Refuse an agent's sends. Its mail keeps collecting.", agents.pause, s.PauseInput)

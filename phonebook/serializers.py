@@ -63,6 +63,10 @@ class InviteInput(Input):
         return hours
 
 
+class CancelInviteInput(Input):
+    inviteId = Id()
+
+
 class Health(Shape):
     ok = drf.BooleanField()
 
