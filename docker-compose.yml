@@ -13,3 +13,5 @@ services:
 
 volumes:
   trunkline-data:
+    # The name that 0.2 used, so that its data is found and imported.
+    name: trunkline-data

@@ -69,7 +69,7 @@ def require_storage() -> None:
 
 
 @TextField.register_lookup
-class Mentions(Lookup):  # type: ignore[type-arg]
+class Mentions(Lookup):
     """A substring in any case. Neither database folds more than ASCII for certain, so each letter lists its cases."""
 
     lookup_name = "mentions"

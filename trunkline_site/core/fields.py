@@ -14,7 +14,7 @@ from trunkline_site.core.errors import invalid_fields
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]{1,30}")
 _TRUTH = {"true": True, "1": True, "on": True, "false": False, "0": False}
-_PRESENCE = {"required": "is required", "null": "cannot be null: leave it out instead"}
+_PRESENCE: dict[str, Any] = {"required": "is required", "null": "cannot be null: leave it out instead"}
 
 
 class Text(serializers.CharField):
@@ -123,7 +123,7 @@ def validate(serializer: type[Input], data: Mapping[str, Any]) -> dict[str, Any]
         return dict(shared(serializer).run_validation(data))
     except ValidationError as error:
         broken = error.detail if isinstance(error.detail, dict) else {"request": error.detail}
-        raise invalid_fields({field: list(_rules(rules)) for field, rules in broken.items()}) from None
+        raise invalid_fields({str(field): list(_rules(rules)) for field, rules in broken.items()}) from None
 
 
 def from_text(serializer: type[Input], texts: Mapping[str, str]) -> dict[str, Any]:

@@ -4,9 +4,14 @@ NUL is kept as U+FFFF "0", and U+FFFF, a non-character, is doubled. Both databas
 """
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
+
+if TYPE_CHECKING:
+    TextField = models.TextField[Any, Any]
+else:
+    TextField = models.TextField
 
 MARK = "\uffff"
 _ESCAPED = re.compile(f"{MARK}[{MARK}0]")
@@ -22,7 +27,7 @@ def unpack(stored: str) -> str:
     return _ESCAPED.sub(lambda escape: MARK if escape[0] == MARK * 2 else "\0", stored)
 
 
-class ExactText(models.TextField):  # type: ignore[type-arg]
+class ExactText(TextField):
     def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else pack(str(value))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from django.db import Error, connection, transaction
+from django.db import Error, OperationalError, connection, transaction
 
 from trunkline_site.core import dialect
 from trunkline_site.core.errors import is_outage
@@ -19,6 +20,8 @@ T = TypeVar("T")
 POSTGRES_WRITERS = 6
 READERS = 4
 JOBS_PER_COMMIT = 100
+# Above the wait for a lock, and below the client's wait for a reply.
+STUCK_SECONDS = 8
 
 
 @dataclass(slots=True)
@@ -36,15 +39,32 @@ class Workers:
     outages = 0
 
     def __init__(self, name: str, *, threads: int, batch: int = 1, atomic: bool) -> None:
-        self._batch, self._atomic = batch, atomic
+        self._threads, self._batch, self._atomic = threads, batch, atomic
+        self._pending, self._moved_at = 0, 0.0
         self._queue: SimpleQueue[Job] = SimpleQueue()
         for number in range(threads):
             threading.Thread(target=self._serve, name=f"{name}-{number}", daemon=True).start()
 
     def submit(self, work: Callable[[], T]) -> asyncio.Future[T]:
         job = Job(work, asyncio.get_running_loop().create_future())
+        if self._is_stuck():
+            job.future.set_exception(OperationalError(f"it has not answered for {STUCK_SECONDS} s"))
+            return job.future
+        if not self._pending:
+            self._moved_at = time.monotonic()
+        self._pending += 1
         self._queue.put(job)
         return job.future
+
+    def _is_stuck(self) -> bool:
+        """A PostgreSQL that hangs, or is cut off, fails slowly or never, while requests would queue without end."""
+        return dialect.POSTGRES and self._pending >= self._threads and time.monotonic() - self._moved_at > STUCK_SECONDS
+
+    def _done(self, jobs: list[Job]) -> None:
+        self._pending -= len(jobs)
+        if not (jobs[0].error and is_outage(jobs[0].error)):
+            self._moved_at = time.monotonic()
+        _finish(jobs)
 
     def _serve(self) -> None:
         connected_at = -1
@@ -62,7 +82,7 @@ class Workers:
                 for job in jobs:
                     job.error = error
             with suppress(RuntimeError):  # the loop has closed
-                jobs[0].future.get_loop().call_soon_threadsafe(_finish, jobs)
+                jobs[0].future.get_loop().call_soon_threadsafe(self._done, jobs)
             del jobs  # an idle thread would keep a 25 MiB upload alive
 
     def _run(self, jobs: list[Job]) -> None:

@@ -129,13 +129,14 @@ class Daphne(Server):  # type: ignore[misc]
         self.endpoints: list[str] = []
         self._listener, self._ready = listener, ready
         self._tasks: set[asyncio.Task[None]] = set()
-        self._loop = reactor._asyncioEventloop  # type: ignore[attr-defined]
+        self._reactor: Any = reactor
+        self._loop = self._reactor._asyncioEventloop
 
     def _listen(self) -> None:
         # Bound anew, because Twisted cannot adopt a socket on Windows.
         host, port = self._listener.getsockname()[:2]
         self._listener.close()
-        self._port = reactor.listenTCP(port, Factory(self), socket.SOMAXCONN, host)  # type: ignore[attr-defined]
+        self._port = self._reactor.listenTCP(port, Factory(self), socket.SOMAXCONN, host)
         for step in (lifecycle.start, stragglers.sweep, self._ready):
             self._loop.call_soon(step)
 

@@ -79,7 +79,7 @@ def _name_and_token(basic: str) -> tuple[str, str | None]:
 
 def _form_data(operation: Operation, request: Request) -> dict[str, Any] | Refusal:
     try:
-        filled = {name: text for name, text in request.data.items() if text and isinstance(text, str)}
+        filled = {name: text for name, text in request.POST.items() if text and isinstance(text, str)}
     except ParseError:
         return invalid("request", "is not a readable form: send it again")
     return from_text(operation.input, filled)

@@ -40,7 +40,7 @@ class OperationSchema(AutoSchema):
     def get_operation_id(self) -> str:
         return self.verb.name
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         return self.verb.description
 
     def get_tags(self) -> list[str]:

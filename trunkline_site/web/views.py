@@ -54,8 +54,7 @@ class OperationView(APIView):
             response = Response(refusal.as_reply(), refusal.status, headers=refusal_headers(refusal))
             if refusal.code == "UNAUTHORIZED" and browser.accepts_html(exchange):
                 response["WWW-Authenticate"] = browser.CHALLENGE
-        self.finalize_response(request, response)
-        return response.render() if isinstance(response, Response) else response
+        return self.finalize_response(request, response).render() if isinstance(response, Response) else response
 
     async def _perform(self, exchange: Exchange, body: bytes, path: Mapping[str, str]) -> HttpResponse:
         method = exchange.scope["method"]
