@@ -38,29 +38,23 @@ class Desk:
         else:
             output.say(*lines)
 
-    def show(self, messages: Sequence[Message]) -> None:
-        """Print messages, and how to get what could not be printed of them."""
+    def show(self, messages: Sequence[Message], *advice: str) -> None:
+        """Print messages, how to get what could not be printed of them, and then what to do next."""
         now_ms = self.phone.now_ms()
+        footer = [*(line for message in messages for line in self._the_rest_of(message)), *advice]
         if output.is_terminal():
             from trunkline import screen
 
-            screen.show_messages(messages, now_ms)
+            screen.show_messages(messages, footer, now_ms)
         else:
-            output.say(*(line for message in messages for line in plain.message_lines(message, now_ms)))
-        self.advise(*(line for message in messages for line in self._the_rest_of(message)))
+            output.say(*(line for message in messages for line in plain.message_lines(message, now_ms)), *footer)
 
     def advise(self, *lines: str) -> None:
-        """Print lines that say what to do next."""
-        if lines and output.is_terminal():
-            from trunkline import screen
-
-            screen.show_advice(lines)
-        else:
-            output.say(*lines)
+        self.show([], *lines)
 
     def show_inbox(self, inbox: Inbox) -> None:
-        self.show(inbox["messages"])
-        self.advise(
+        self.show(
+            inbox["messages"],
             *self.more(inbox["more"], "ack these, then run", "inbox"),
             self._unacked("--through", inbox["cursor"]),
             *self.reply_lines(inbox["messages"]),
@@ -68,8 +62,8 @@ class Desk:
 
     def show_aside(self, messages: Sequence[Message], more: int) -> None:
         """Print mail that came with another reply. It is not the whole inbox, so its ack line names each message."""
-        self.show(messages)
-        self.advise(
+        self.show(
+            messages,
             *self.more(more, "run", "inbox"),
             self._unacked(*(message["id"] for message in messages)),
             *self.reply_lines(messages),

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from trunkline import output, processes
-from trunkline.errors import BAD_REPLY, TrunklineError
+from trunkline.errors import TrunklineError
 
 if TYPE_CHECKING:
     from trunkline.phone import Phone
@@ -41,24 +41,36 @@ class Tenure:
             return self._refusal or "the server did not renew it in time"
         return self._refusal
 
-    def release(self) -> None:
+    def end(self) -> str | None:
+        """Release the lease, or say why it had been lost. A last renewal shows that it was ours throughout."""
         self._over.set()
+        if loss := self.loss():
+            return loss
         try:
+            if refusal := self._renew():
+                return refusal
             self.phone.release_lease(self.lease["name"], claim=self.claim)
         except TrunklineError as error:
-            output.warn(f"the lease was not released, and ends within {self.ttl} s: {error.message}")
+            if error.code != "LEASE_HELD":  # which is what a retried release gets once the next holder has it
+                output.warn(f"the lease was not released, and ends within {self.ttl} s: {error.message}")
+        return None
 
     def _keep_renewing(self) -> None:
-        name, note, fence = self.lease["name"], self.lease["note"], self.lease["fence"]
-        while not self._over.wait(min(RENEW_SECONDS, self.ttl / 4)):
-            started = time.monotonic()
-            try:
-                self.phone.take_lease(name, ttl=self.ttl, note=note, claim=self.claim, fence=fence)
-                self._renewed_at = started
-            except TrunklineError as error:
-                if error.status in (401, 403, 404, 409) and error.code != BAD_REPLY:
-                    self._refusal = error.message
-                    return
+        while not self._refusal and not self._over.wait(min(RENEW_SECONDS, self.ttl / 4)):
+            with suppress(TrunklineError):
+                self._refusal = self._renew()
+
+    def _renew(self) -> str | None:
+        """The server's reason if it refuses for good. A failure that may pass is raised."""
+        started = time.monotonic()
+        try:
+            self.phone.take_lease(self.lease["name"], ttl=self.ttl, claim=self.claim, fence=self.lease["fence"])
+        except TrunklineError as error:
+            if error.code in ("UNAUTHORIZED", "LEASE_LOST"):
+                return error.message
+            raise
+        self._renewed_at = started
+        return None
 
 
 def located(command: list[str]) -> list[str]:
@@ -77,20 +89,17 @@ def run(tenure: Tenure, command: list[str]) -> int:
     try:
         child = subprocess.Popen(command, env={**os.environ, "TRUNKLINE_LEASE_FENCE": str(tenure.lease["fence"])})
     except OSError as error:
-        tenure.release()
+        tenure.end()
         raise TrunklineError(f"cannot run {command[0]}: {error.strerror}; check that it is a program") from error
     with processes.tied_to_us(child):
-        while child.poll() is None and not signals and not tenure.loss():
+        while not (loss := tenure.loss()) and not signals and child.poll() is None:
             _wait(child, CHECK_SECONDS)
         if signal.SIGINT in signals and sys.stdin is not None and sys.stdin.isatty():
             _wait(child, tenure.grace)  # the terminal sent Ctrl-C to the command as well
         if child.poll() is None:
             processes.stop_tree(child.pid, tenure.grace)
-    if loss := tenure.loss():
-        raise TrunklineError(
-            f"lost the lease {tenure.lease['name']!r}, so the command was stopped: {loss}", "LEASE_LOST"
-        )
-    tenure.release()
+    if loss := loss or tenure.end():
+        raise TrunklineError(f"lost the lease {tenure.lease['name']!r} while the command ran: {loss}", "LEASE_LOST")
     code = -signals[0] if signals else child.wait()
     return code if code >= 0 else 128 - code
 

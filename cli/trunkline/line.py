@@ -156,10 +156,10 @@ class Line:
     def _unreachable(self, failure: httpx.RequestError) -> TrunklineError:
         route = " through the environment's proxy (see NO_PROXY)" if proxy_for(self.url) else ""
         cause = str(failure).rstrip(".") or type(failure).__name__
-        return TrunklineError(
-            f"no answer from {self.url}{route}: {cause}; check the URL and that `trunkline serve` is running",
-            UNREACHABLE,
-        )
+        cure = "check the URL and that `trunkline serve` is running"
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            cure = "if its certificate is from a private CA, set SSL_CERT_FILE to that CA's file"
+        return TrunklineError(f"no answer from {self.url}{route}: {cause}; {cure}", UNREACHABLE)
 
 
 def pause_before(deadline: float) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from trunkline import plain
 from trunkline.errors import TrunklineError
@@ -38,9 +38,11 @@ def say_bytes(data: bytes) -> None:
 
 def warn(line: str) -> None:
     """One line on stderr, escaped."""
-    if sys.stderr is not None:
-        with suppress(OSError):
+    try:
+        if sys.stderr is not None:
             print(plain.escape(line), file=sys.stderr, flush=True)
+    except OSError:
+        _abandon(sys.stderr.fileno())
 
 
 def as_json(reply: object) -> str:
@@ -58,6 +60,10 @@ def flushed() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except OSError as error:
-        # Python flushes again as it exits, and would fail again with a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon(sys.stdout.fileno())
         raise TrunklineError(f"cannot print: {error.strerror}; mail that was not printed stays unacked") from error
+
+
+def _abandon(descriptor: int) -> None:
+    """Python flushes again as it exits, and a second failure would change the exit code."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

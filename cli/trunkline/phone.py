@@ -6,14 +6,13 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
+from typing import Any, Literal, Self, TypeVar
 
-from trunkline import bodies, transfers
-from trunkline.errors import BAD_REPLY, TrunklineError
+from trunkline import bodies, shapes, transfers
+from trunkline.errors import TrunklineError
 from trunkline.line import RETRY_SECONDS, Fields, Line, pause_before
-
-if TYPE_CHECKING:
-    from trunkline import shapes
+from trunkline.shapes import checked
+from trunkline.spelling import in_any_capitals
 
 BODY_FILE_NAME = "message"
 T = TypeVar("T")
@@ -41,7 +40,7 @@ class Phone:
         with line.http:
             try:
                 fields = {"name": name, "inviteCode": invite.strip()}
-                return cast("shapes.Registered", line.request("POST", "/register", fields))
+                return checked(shapes.Registered, line.request("POST", "/register", fields))
             except TrunklineError as error:
                 if not line.may_have_acted(error):
                     raise
@@ -65,11 +64,11 @@ class Phone:
 
     def phonebook(self) -> shapes.Phonebook:
         """Every agent, with its status and whether it is listening."""
-        return cast("shapes.Phonebook", self._line.request("GET", "/agents"))
+        return checked(shapes.Phonebook, self._line.request("GET", "/agents"))
 
     def checkin(self, status: str | None = None) -> shapes.CheckedIn:
         """Your name and status, after setting the status if one is given."""
-        return cast("shapes.CheckedIn", self._line.request("PATCH", "/agents/me", {"status": status}))
+        return checked(shapes.CheckedIn, self._line.request("PATCH", "/agents/me", {"status": status}))
 
     def call(
         self,
@@ -83,7 +82,7 @@ class Phone:
     ) -> shapes.Called:
         """Open a thread; `also` makes it a group. Without content nobody is rung."""
         fields = {"to": to, "also": list(also) or None, "subject": subject, **self._content(body, attachments)}
-        return cast("shapes.Called", self._write("/calls", fields, key))
+        return checked(shapes.Called, self._write("/calls", fields, key))
 
     def send(
         self,
@@ -101,7 +100,7 @@ class Phone:
         """Send to one of `reply_to`, `thread` and `to`. A body that does not fit in a message goes as a file."""
         fields = {"replyTo": reply_to, "threadId": thread, "to": to, **self._content(body, attachments)}
         fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
-        return cast("shapes.Sent", self._write("/messages", fields, key))
+        return checked(shapes.Sent, self._write("/messages", fields, key))
 
     def ask(
         self,
@@ -128,7 +127,7 @@ class Phone:
         key, deadline = key or _new_key(), time.monotonic() + wait
 
         def put(named: Fields) -> tuple[Fields, shapes.Asked]:
-            return named, self._line.request("POST", "/ask", {**named, "waitMs": 0}, key=key)
+            return named, checked(shapes.Asked, self._line.request("POST", "/ask", {**named, "waitMs": 0}, key=key))
 
         with self._unsure_if_stored():
             question, asked = self._by_name(put, fields)
@@ -142,36 +141,36 @@ class Phone:
 
     def hangup(self, thread: int, note: str | None = None, *, key: str | None = None) -> shapes.HungUp:
         """End a thread. A note reaches the others as a `system` message."""
-        return cast("shapes.HungUp", self._write(f"/calls/{thread}/hangup", {"note": note}, key))
+        return checked(shapes.HungUp, self._write(f"/calls/{thread}/hangup", {"note": note}, key))
 
     def inbox(self, *, page_chars: int | None = None, brief: bool = False) -> shapes.Inbox:
         """Unacked mail, oldest first. `brief` cuts short what was shown before."""
         fields = {"pageChars": page_chars, "brief": brief or None}
         # A reply that was lost counts as shown, so a retry must not cut its mail short.
-        return cast("shapes.Inbox", self._line.request("GET", "/inbox", fields, on_retry={"brief": None}))
+        return checked(shapes.Inbox, self._line.request("GET", "/inbox", fields, on_retry={"brief": None}))
 
     def listen(self, wait: float = 3600, *, page_chars: int | None = None) -> shapes.Inbox:
         """Wait for unacked mail. It has no `messages` if the wait ran out."""
-        inbox = self._line.poll("GET", "/inbox", {"pageChars": page_chars}, wait, lambda reply: reply["messages"])
-        return cast("shapes.Inbox", inbox)
+        inbox = self._line.poll("GET", "/inbox", {"pageChars": page_chars}, wait, lambda reply: reply.get("messages"))
+        return checked(shapes.Inbox, inbox)
 
     def summary(self, *, after: int = 0, wait: float = 0) -> shapes.Summary:
         """Count, or wait for, unacked mail above the id `after`. Nothing counts as shown."""
-        summary = self._line.poll("GET", "/inbox/summary", {"afterId": after}, wait, lambda reply: reply["unacked"])
-        return cast("shapes.Summary", summary)
+        summary = self._line.poll("GET", "/inbox/summary", {"afterId": after}, wait, lambda reply: reply.get("unacked"))
+        return checked(shapes.Summary, summary)
 
     def ack(self, through: int, *, discard: bool = False) -> shapes.Acked:
         """Ack the shown mail up to this id; with `discard`, the unseen mail too."""
         fields = {"throughMessageId": through, "discard": discard or None}
-        return cast("shapes.Acked", self._line.request("PUT", "/cursor", fields))
+        return checked(shapes.Acked, self._line.request("PUT", "/cursor", fields))
 
     def ack_messages(self, ids: Sequence[int]) -> shapes.Acked:
         """Ack just these messages."""
-        return cast("shapes.Acked", self._line.request("PUT", "/cursor", {"messageIds": list(ids)}))
+        return checked(shapes.Acked, self._line.request("PUT", "/cursor", {"messageIds": list(ids)}))
 
     def threads(self, status: Literal["open", "ended", "all"] = "open", *, limit: int | None = None) -> shapes.Threads:
         """Your threads, latest activity first."""
-        return cast("shapes.Threads", self._line.request("GET", "/calls", {"status": status, "limit": limit}))
+        return checked(shapes.Threads, self._line.request("GET", "/calls", {"status": status, "limit": limit}))
 
     def history(
         self,
@@ -185,11 +184,11 @@ class Phone:
         """A page of a thread, oldest first: the one that follows `after`, or else the newest."""
         fields = {"afterId": after, "beforeId": before, "limit": limit, "pageChars": page_chars}
         newest = {"newest": True} if after is None else {}
-        return cast("shapes.Messages", self._line.request("GET", f"/calls/{thread}/messages", fields | newest))
+        return checked(shapes.Messages, self._line.request("GET", f"/calls/{thread}/messages", fields | newest))
 
     def read(self, message: int) -> shapes.OneMessage:
         """One whole message."""
-        return cast("shapes.OneMessage", self._line.request("GET", f"/messages/{message}"))
+        return checked(shapes.OneMessage, self._line.request("GET", f"/messages/{message}"))
 
     def content(self, message: shapes.Message) -> bytes:
         """The exact bytes that were sent as a message's body, also if they travelled as a file."""
@@ -209,7 +208,9 @@ class Phone:
     ) -> shapes.Messages:
         """Excerpts of the messages in your threads that hold `text`, newest first."""
         fields = {"text": text, "threadId": thread, "from": sender, "beforeId": before, "limit": limit}
-        return cast("shapes.Messages", self._by_name(lambda named: self._line.request("GET", "/search", named), fields))
+        return checked(
+            shapes.Messages, self._by_name(lambda named: self._line.request("GET", "/search", named), fields)
+        )
 
     def upload(self, name: str, data: bytes) -> shapes.Attachment:
         """Store a file, whose `id` one message can then list in `attachments`."""
@@ -234,18 +235,18 @@ class Phone:
         deadline = time.monotonic() + wait
         while True:
             try:
-                return cast("shapes.Taken", self._line.poll_once("POST", "/leases", fields, deadline))
+                return checked(shapes.Taken, self._line.poll_once("POST", "/leases", fields, deadline))
             except TrunklineError as error:
                 if error.code != "LEASE_HELD" or not pause_before(deadline):
                     raise
 
     def release_lease(self, name: str, *, claim: str | None = None) -> shapes.Released:
         """Give up your lease."""
-        return cast("shapes.Released", self._line.request("POST", "/leases/release", {"name": name, "claim": claim}))
+        return checked(shapes.Released, self._line.request("POST", "/leases/release", {"name": name, "claim": claim}))
 
     def leases(self) -> shapes.Leases:
         """The leases that are held now."""
-        return cast("shapes.Leases", self._line.request("GET", "/leases"))
+        return checked(shapes.Leases, self._line.request("GET", "/leases"))
 
     def _content(self, body: str | bytes | None, attachments: Sequence[int]) -> dict[str, Any]:
         fields: dict[str, Any] = {"attachments": list(attachments) or None}
@@ -272,31 +273,11 @@ class Phone:
             raise TrunklineError(f"{error.message}; {advice}", error.code, error.status) from error
 
     def _by_name(self, request: Callable[[Fields], T], fields: Fields) -> T:
-        """Make a request; if it is refused, and the phonebook writes a name in other capitals, make it again."""
-        try:
-            return request(fields)
-        except TrunklineError as error:
-            if (
-                error.status not in (404, 422)
-                or error.code == BAD_REPLY
-                or not (fields.get("to") or fields.get("from"))
-            ):
-                raise
-            known = [agent["name"] for agent in self.phonebook()["agents"]]
-            respelled = {field: _respell(fields[field], known) for field in ("to", "from") if fields.get(field)}
-            also = {"also": [_respell(name, known) for name in fields["also"]]} if fields.get("also") else {}
-            if (corrected := {**fields, **respelled, **also}) == fields:
-                raise
-        return request(corrected)
+        return in_any_capitals(request, fields, lambda: [agent["name"] for agent in self.phonebook()["agents"]])
 
 
 def _heard(asked: shapes.Asked) -> bool:
     return bool(asked["answer"] or asked["messages"])
-
-
-def _respell(name: str, known: list[str]) -> str:
-    alike = [other for other in known if other.casefold() == name.strip().casefold()]
-    return alike[0] if len(alike) == 1 else name
 
 
 def _new_key() -> str:

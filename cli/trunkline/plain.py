@@ -59,7 +59,8 @@ def tags(message: Message) -> list[str]:
         found.append(f"group: {', '.join(members)}")
     if receipts := message.get("receipts"):
         found.append(", ".join(f"{name}: {state}" for name, state in receipts.items()))
-    elif crossed := message.get("crossed"):  # on one's own message, `crossed` is about the other side
+    # On one's own message, `crossed` is about the other side.
+    if "receipts" not in message and (crossed := message.get("crossed")):
         found.append(f"may not have read your #{crossed}")
     return [f"[{escape(tag)}]" for tag in found]
 

@@ -30,7 +30,10 @@ def stop_tree(pid: int, grace: float) -> None:
 def tied_to_us(child: "subprocess.Popen[bytes]") -> Iterator[None]:
     """If this process is killed outright, a guard sees its pipe close and stops the child."""
     arguments = [sys.executable, "-P", __file__, str(child.pid)]
-    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as guard:
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        arguments, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as guard:
         yield
         guard.kill()
 

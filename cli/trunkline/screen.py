@@ -22,18 +22,10 @@ if TYPE_CHECKING:
     from trunkline.shapes import Agent, Lease, Message, Thread
 
 
-def show_messages(messages: Sequence[Message], now_ms: int) -> None:
+def show_messages(messages: Sequence[Message], footer: Iterable[str], now_ms: int) -> None:
     console = Console()
     lines = [line for message in messages for line in _message_lines(console, message, now_ms)]
-    _print(*lines, soft_wrap=True)
-
-
-def show_advice(lines: Iterable[str]) -> None:
-    texts = [Text(line) for line in lines]
-    for text in texts:
-        text.highlight_regex(r"^.*?: (?=trunkline )", "dim")
-        text.highlight_regex(r"(?<=: )trunkline .*", "bold")
-    _print(*texts, soft_wrap=True)
+    _print(*lines, *map(_advice, footer), soft_wrap=True)
 
 
 def show_agents(agents: Iterable[Agent], now_ms: int) -> None:
@@ -109,6 +101,13 @@ def _message_lines(console: Console, message: Message, now_ms: int) -> Iterable[
             yield Text.assemble((plain.GUTTER, "dim"), part)
     for attachment in message["attachments"]:
         yield Text(plain.attachment_line(attachment), "magenta")
+
+
+def _advice(line: str) -> Text:
+    text = Text(line)
+    text.highlight_regex(r"^.*?: (?=trunkline )", "dim")
+    text.highlight_regex(r"(?<=: )trunkline .*", "bold")
+    return text
 
 
 def _table(*headings: str) -> Table:

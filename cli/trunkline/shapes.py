@@ -1,6 +1,21 @@
 """The API's replies as types. They are plain dictionaries, with the API's own field names."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, TypeVar, cast
+
+from trunkline.errors import BAD_REPLY, TrunklineError
+
+T = TypeVar("T")
+
+
+def checked(shape: type[T], reply: dict[str, Any]) -> T:
+    """The reply as its type, given that it has that type's fields."""
+    if missing := sorted(vars(shape)["__required_keys__"] - reply.keys()):
+        raise TrunklineError(
+            f"the reply lacks {', '.join(missing)}, so this is another service or trunkline 0.2 (which has acted on the"
+            " request); check the URL, or upgrade the server",
+            BAD_REPLY,
+        )
+    return cast(T, reply)
 
 
 class Agent(TypedDict):
@@ -92,6 +107,7 @@ class Sent(TypedDict):
 class Asked(TypedDict):
     message: Message
     peers: list[Peer]
+    skipped: int
     answer: Message | None
     messages: list[Message]
     more: int

@@ -93,6 +93,12 @@ def test_a_revoke_stops_the_command(server, name):
     assert eventually(lambda: is_gone(grandchild), PATIENCE)
 
 
+def test_a_loss_just_before_the_command_ends_is_still_exit_1(server, name):
+    dora = server.agent()
+    done = dora.cli("lease", "run", name, "--", *server.command, "admin", "revoke", dora.name)
+    assert "revoked" in out(done, 1)[0] and "lost the lease" in done.err
+
+
 def test_a_holder_that_is_cut_off_stops_its_command(alice, proxy, name):
     process, grandchild = holding(alice, name, "--ttl", 5, TRUNKLINE_URL=proxy.url)
     proxy.choose = lambda request: drop_request

@@ -60,6 +60,11 @@ def test_a_page_that_is_not_ours_gives_one_line(alice, proxy, status):
     assert f"HTTP {status}" in message and "<" not in message and len(proxy.requests) == 1
 
 
+def test_another_services_json_gives_one_line(alice, proxy):
+    proxy.then(lambda exchange: exchange.answer(b'HTTP/1.1 200 OK\r\nContent-Length: 11\r\n\r\n{"ok":true}'))
+    assert "lacks cursor, messages, more" in refusal(alice.cli("inbox", TRUNKLINE_URL=proxy.url))
+
+
 def test_a_bad_token_is_not_retried(alice, proxy):
     assert "UNAUTHORIZED" in refusal(alice.cli("listen", TRUNKLINE_URL=proxy.url, TRUNKLINE_TOKEN="tl_wrong"))
     assert len(proxy.requests) == 1
@@ -129,6 +134,12 @@ def test_a_message_ages_by_the_servers_clock(alice, bob, proxy):
     later = formatdate(time.time() + 2.5 * 3600, usegmt=True).encode()
     proxy.then(rewrite(lambda raw: re.sub(rb"(?i)(?<=\ndate: )[^\r]*", later, raw)))
     assert out(bob.cli("inbox", TRUNKLINE_URL=proxy.url))[0].endswith(" (2h ago)")
+
+
+def test_the_environments_proxy_carries_the_request(server, alice):
+    with Proxy(server.url, prefix="http://phone.invalid") as proxy:
+        via = f"http://127.0.0.1:{proxy.server_address[1]}"
+        assert out(alice.cli("inbox", TRUNKLINE_URL="http://phone.invalid", HTTP_PROXY=via)) == ["no voicemail"]
 
 
 def test_the_environments_proxy_is_for_other_machines_only(monkeypatch):

@@ -64,7 +64,7 @@ def run(args: Namespace) -> int:
 
 def _show_sent(desk: Desk, asked: Asked) -> None:
     rings = sending.ring_lines(asked["peers"], desk.phone.now_ms())
-    output.say(sending.sent_line(asked["message"], asked["peers"]), *rings)
+    output.say(sending.sent_line(asked["message"], asked["peers"]), *rings, *desk.skipped(asked["skipped"]))
 
 
 def _show_what_follows(desk: Desk, asked: Asked) -> None:

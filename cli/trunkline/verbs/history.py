@@ -32,10 +32,9 @@ def run(args: Namespace) -> int:
     elif not messages:
         output.warn("no messages")
     elif args.after is None:
-        desk.show(messages)
-        desk.advise(*desk.more(more, "for earlier ones, run", "history", args.thread, "--before", messages[0]["id"]))
+        earlier = ("history", args.thread, "--before", messages[0]["id"])
+        desk.show(messages, *desk.more(more, "for earlier ones, run", *earlier))
     else:
         end = [] if args.before is None else ["--before", args.before]
-        desk.show(messages)
-        desk.advise(*desk.more(more, "run", "history", args.thread, "--after", messages[-1]["id"], *end))
+        desk.show(messages, *desk.more(more, "run", "history", args.thread, "--after", messages[-1]["id"], *end))
     return OK

@@ -28,8 +28,8 @@ def run(args: Namespace) -> int:
     messages = found["messages"]
     if desk.json or not messages:
         desk.report(found, "no matches")
-        return OK
-    desk.show(messages)
-    if len(messages) == args.limit:
-        desk.advise(f"there may be older matches - add: --before {messages[-1]['id']}")
+    elif len(messages) == args.limit:
+        desk.show(messages, f"there may be older matches - add: --before {messages[-1]['id']}")
+    else:
+        desk.show(messages)
     return OK
