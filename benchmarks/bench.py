@@ -92,13 +92,16 @@ class Bench:
         with tempfile.TemporaryDirectory(dir=self._folder) as folder:
             yield Path(folder)
 
+    def copy_dataset(self, side: Side, dataset: Dataset, folder: Path) -> None:
+        for name in ("trunkline.db", "trunkline.db-wal"):
+            if (original := self._template(side, dataset) / name).exists():
+                _copy_to_disk(original, folder / name)
+
     @contextlib.contextmanager
     def server(self, side: Side, dataset: Dataset, under: Sequence[str] = ()) -> Iterator[Server]:
         """A server on its own copy of the dataset. `under` is a command that runs it."""
         with self.scratch() as folder:
-            for name in ("trunkline.db", "trunkline.db-wal"):
-                if (original := self._template(side, dataset) / name).exists():
-                    _copy_to_disk(original, folder / name)
+            self.copy_dataset(side, dataset, folder)
             with Server(Side(side.name, (*under, *side.command)), folder) as server:
                 yield server
 

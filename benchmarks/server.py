@@ -33,7 +33,6 @@ class Server:
 
     def __init__(self, side: Side, folder: Path, settings: Mapping[str, str] = {}) -> None:
         self.side, self.folder, self.port = side, folder, free_port()
-        self.tokens: dict[str, str] = {}  # of agents that come from no dataset
         self._env = {
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
             **({"TRUNKLINE_SERVER": "uvicorn"} if side.name == TUNED else {}),
@@ -66,7 +65,7 @@ class Server:
             error.add_note(f"The output of the {self.side.name} server ends:\n{output[-1500:]}")
 
     def agent(self, name: str) -> Agent:
-        return Agent(self.port, name, self._token(name))
+        return Agent(self.port, name, token_of(name))
 
     def megabytes(self) -> float:
         return sum(member.memory_info().rss for member in family(self._process)) / 1e6
@@ -82,7 +81,7 @@ class Server:
     @contextlib.asynccontextmanager
     async def background(self, agent: str, *args: str) -> AsyncIterator[asyncio.Task[str]]:
         """Start a verb as `agent`. The task gives its output once it has exited with 0."""
-        env = {**self._env, "TRUNKLINE_TOKEN": self._token(agent)}
+        env = {**self._env, "TRUNKLINE_TOKEN": token_of(agent)}
         process = await asyncio.create_subprocess_exec(
             *self.side.command, *args, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )
@@ -93,9 +92,6 @@ class Server:
             if process.returncode is None:
                 process.kill()
             await asyncio.gather(output, return_exceptions=True)
-
-    def _token(self, name: str) -> str:
-        return self.tokens.get(name) or token_of(name)
 
     def _healthy(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.port, timeout=10)) as connection:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchmarks.agent import Agent
 from benchmarks.bench import Bench
-from benchmarks.dataset import CAST
+from benchmarks.dataset import Dataset
 from benchmarks.report import Row, Target, both
 from benchmarks.rows.load import LOAD, send_rate
 from benchmarks.rows.ring import median_ring
@@ -16,20 +16,20 @@ from benchmarks.services import Postgres, Redis
 async def cluster(bench: Bench) -> list[Row]:
     async def turn(first: Server) -> dict[str, float]:
         second, sizes = partner[first], bench.sizes
-        async with first.agent("alice") as alice:
-            line = await alice.call("bob")
         return {
-            "ring on one": await median_ring(first, first, line, sizes.requests),
-            "ring across two": await median_ring(first, second, line, sizes.requests),
+            "ring on one": await median_ring(first, first, sizes.requests),
+            "ring across two": await median_ring(first, second, sizes.requests),
             "rate of one": await send_rate([first], Agent.send, sizes.load_seconds),
             "rate of two": await send_rate([first, second], Agent.send, sizes.load_seconds),
         }
 
     with Postgres() as postgres, contextlib.ExitStack() as stack:
-        partner = dict(stack.enter_context(_pair(bench, side, postgres.new_database())) for side in bench.ours)
-        for first, second in partner.items():
-            for name in CAST:
-                first.tokens[name] = second.tokens[name] = (await first.run(name, "admin", "add", name)).split()[-1]
+        partner: dict[Server, Server] = {}
+        for side in bench.ours:
+            database = postgres.new_database()
+            await _seed(bench, side, database)
+            first, second = stack.enter_context(_pair(bench, side, database))
+            partner[first] = second
         figures = await bench.in_turns(list(partner), turn)
     return [
         Row("PostgreSQL: the ring on one server", "ms", figures["ring on one"]),
@@ -49,6 +49,12 @@ async def cluster(bench: Bench) -> list[Row]:
             figures["rate of one"],
         ),
     ]
+
+
+async def _seed(bench: Bench, side: Side, database: str) -> None:
+    with bench.scratch() as folder:
+        bench.copy_dataset(side, Dataset(), folder)
+        await Server(side, folder).run("operator", "admin", "copy-to", database)
 
 
 @contextlib.contextmanager

@@ -37,9 +37,17 @@ async def history(bench: Bench) -> list[Row]:
     young, old = bench.sizes.young, bench.sizes.old
 
     async def turn(server: Server) -> dict[str, float]:
-        baseline = await _time_verbs(young_twin[server], bench.sizes.requests)
-        figures = await _time_verbs(server, bench.sizes.requests)
-        return figures | {f"young {verb}": figure for verb, figure in baseline.items()}
+        watch, twin_watch, twin = Stopwatch(), Stopwatch(), young_twin[server]
+        async with (
+            server.agent("alice") as alice,
+            server.agent("bob") as bob,
+            twin.agent("alice") as young_alice,
+            twin.agent("bob") as young_bob,
+        ):
+            for _ in range(bench.sizes.requests):  # alternating, so that noise hits both alike
+                await _time_verbs(alice, bob, watch)
+                await _time_verbs(young_alice, young_bob, twin_watch)
+        return watch.medians() | {f"young {verb}": figure for verb, figure in twin_watch.medians().items()}
 
     with bench.servers(old) as servers, bench.servers(young) as twins:
         young_twin = dict(zip(servers, twins, strict=True))
@@ -51,22 +59,18 @@ async def history(bench: Bench) -> list[Row]:
     ]
 
 
-async def _time_verbs(server: Server, times: int) -> dict[str, float]:
+async def _time_verbs(alice: Agent, bob: Agent, watch: Stopwatch) -> None:
     """Alice's replies are the same size in every dataset; only what lies behind them grows."""
-    watch = Stopwatch()
-    async with server.agent("alice") as alice, server.agent("bob") as bob:
-        for _ in range(times):
-            question = await watch.time("send", alice.send(TO_BOB))
-            await bob.expect_inbox([question])
-            await bob.ack(question)
-            answer = await bob.send(TO_ALICE)
-            await watch.time("inbox", alice.expect_inbox([answer]))
-            await watch.time("ack", alice.ack(answer))
-            page = await watch.time("history", alice.history(TO_BOB))
-            expect("the ids in history", [message["id"] for message in page], list(range(1, 1000, 10)))
-            threads = await watch.time("threads", alice.open_threads())
-            expect("the open threads", threads, set(range(1, OPEN_THREADS + 1)))
-    return watch.medians()
+    question = await watch.time("send", alice.send(TO_BOB))
+    await bob.expect_inbox([question])
+    await bob.ack(question)
+    answer = await bob.send(TO_ALICE)
+    await watch.time("inbox", alice.expect_inbox([answer]))
+    await watch.time("ack", alice.ack(answer))
+    page = await watch.time("history", alice.history(TO_BOB))
+    expect("the ids in history", [message["id"] for message in page], list(range(1, 1000, 10)))
+    threads = await watch.time("threads", alice.open_threads())
+    expect("the open threads", threads, set(range(1, OPEN_THREADS + 1)))
 
 
 async def search(bench: Bench) -> list[Row]:

@@ -23,9 +23,9 @@ async def crowded(bench: Bench) -> list[Row]:
     dataset = Dataset(crowd=bench.sizes.crowd)
 
     async def turn(server: Server) -> dict[str, float]:
-        alone = await median_ring(server, server, TO_BOB, bench.sizes.requests)
+        alone = await median_ring(server, server, bench.sizes.requests)
         async with parked(server, dataset):
-            among_others = await median_ring(server, server, TO_BOB, bench.sizes.requests)
+            among_others = await median_ring(server, server, bench.sizes.requests)
         await _until_idle(server)
         return {"alone": alone, "crowded": among_others}
 

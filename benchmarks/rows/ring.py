@@ -3,7 +3,6 @@
 import asyncio
 import time
 
-from benchmarks.agent import Line
 from benchmarks.bench import Bench, Stopwatch
 from benchmarks.dataset import TO_BOB, Dataset
 from benchmarks.report import Row, Target, both
@@ -15,7 +14,7 @@ PARKING_SECONDS = 0.01
 
 async def ring(bench: Bench) -> list[Row]:
     async def turn(server: Server) -> dict[str, float]:
-        return {"ring": await median_ring(server, server, TO_BOB, bench.sizes.requests)}
+        return {"ring": await median_ring(server, server, bench.sizes.requests)}
 
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
@@ -23,15 +22,15 @@ async def ring(bench: Bench) -> list[Row]:
     return [Row(work, "ms", figures["ring"], Target("at most", both(2), "peer"))]
 
 
-async def median_ring(sending: Server, listening: Server, line: Line, times: int) -> float:
+async def median_ring(sending: Server, listening: Server, times: int) -> float:
     watch = Stopwatch()
-    async with sending.agent("alice") as alice, listening.agent(line.peer) as bob, asyncio.TaskGroup() as tasks:
+    async with sending.agent("alice") as alice, listening.agent("bob") as bob, asyncio.TaskGroup() as tasks:
         for _ in range(times):
             poll = tasks.create_task(bob.listen())
             # Asking the phonebook would disturb the server. A poll that parks late can only lengthen the figure.
             await asyncio.sleep(PARKING_SECONDS)
             started = time.perf_counter()
-            send = tasks.create_task(alice.send(line))
+            send = tasks.create_task(alice.send(TO_BOB))
             heard = await poll
             watch.stop("ring", started)
             expect("the poll's reply", heard, [await send])
