@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Max, Q, QuerySet
 
 from calls import mailbox, pages, sql, threads, writing
-from calls.models import Delivery, Message
+from calls.models import Delivery, Message, Participant
 from calls.retries import once_per_key
 from calls.sql import Conversation
 from phonebook.agents import require_not_paused
-from trunkline_site.core import clock, dialect
+from trunkline_site.core import dialect, limits
 from trunkline_site.core.errors import invalid
 from trunkline_site.core.operations import Caller, NotYet, Outcome, Reply
 
@@ -24,11 +24,11 @@ def ask(
 
     `afresh` is for MCP, where a repeat is a model that has read the interruption and wants to wait on.
     """
-    began = clock.now()
     sent = put_question(caller, page_chars=page_chars, **question)
     if not isinstance(sent, dict):
         return sent
-    return _look(caller, sent, began if afresh else sent["message"]["createdAt"], ack, page_chars)
+    news = _what_is_news(caller, sent["message"]) if afresh else sent["news"]
+    return _look(caller, sent, news, ack, page_chars)
 
 
 @once_per_key
@@ -53,7 +53,8 @@ def put_question(
         raise invalid("subject", "opens a new call, so it goes with `to`: leave it out to ask in a thread")
     else:
         conversation = writing.enter_target(caller, None, thread_id, reply_to)
-    return writing.deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
+    sent = writing.deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
+    return {**sent, "news": _what_is_news(caller, sent["message"])} if isinstance(sent, dict) else sent
 
 
 def _find_or_open(caller: Caller, to: str, subject: str | None, body: str | None) -> Conversation:
@@ -69,16 +70,30 @@ def _subject_from(body: str) -> str:
     return line if len(line) <= DEFAULT_SUBJECT_CHARS else f"{line[: DEFAULT_SUBJECT_CHARS - 1]}…"
 
 
-def _look(caller: Caller, sent: Reply, since: int, ack: bool, page_chars: int | None) -> Outcome:
-    """Mail shown after `since` went to some other request, such as a background listen, and still interrupts."""
+def _from_members(caller: Caller, question: Reply) -> QuerySet[Delivery]:
+    """The unacked mail that can interrupt: a member's in any thread, and the operator's in this one."""
+    members = Participant.objects.filter(thread_id=question["threadId"]).values("agent_id")
+    unacked = Delivery.objects.filter(agent_id=caller.id, acked_at=None)
+    return unacked.filter(Q(sender_id__in=members) | Q(thread_id=question["threadId"]))
+
+
+def _what_is_news(caller: Caller, question: Reply) -> Reply:
+    """What the asker has not been shown now. By id, because times tie and servers' clocks differ."""
+    mail = _from_members(caller, question)
+    newest_id = mail.aggregate(newest=Max("message_id"))["newest"]
+    if newest_id is None:
+        return {"afterId": 0, "ids": []}
+    unseen = mail.filter(shown_at=None).order_by("message_id").values_list("message_id", flat=True)
+    return {"afterId": newest_id, "ids": list(unseen[: limits.BATCH_MESSAGES])}
+
+
+def _look(caller: Caller, sent: Reply, news: Reply, ack: bool, page_chars: int | None) -> Outcome:
+    """News interrupts even if some other request, such as a background listen, has been shown it since."""
     sql.lock_mailboxes([caller.id])
     question = sent["message"]
     answer = next(iter(pages.show(caller, sql.letters(caller.id, _answer_ids(question)[:1]))), None)
-    interruptions = Delivery.objects.filter(
-        Q(shown_at=None) | Q(shown_at__gte=since),
-        Q(message__kind="message") | Q(thread_id=question["threadId"]),
-        agent_id=caller.id,
-        acked_at=None,
+    interruptions = _from_members(caller, question).filter(
+        Q(shown_at=None) | Q(message_id__gt=news["afterId"]) | Q(message_id__in=news["ids"])
     )
     if answer:
         interruptions = interruptions.exclude(message_id=answer["id"])
@@ -88,7 +103,7 @@ def _look(caller: Caller, sent: Reply, since: int, ack: bool, page_chars: int | 
     reply = {"message": question, "peers": sent["peers"], "skipped": sent["skipped"], "answer": answer, **mail}
     if answer or mail["messages"]:
         return reply
-    return NotYet(reply, then=partial(_look, sent=sent, since=since, ack=ack, page_chars=page_chars))
+    return NotYet(reply, then=partial(_look, sent=sent, news=news, ack=ack, page_chars=page_chars))
 
 
 def _answer_ids(question: Reply) -> list[int]:

@@ -33,7 +33,7 @@ SEND_IN_THREAD = replace(
 ASK = Operation(
     "ask",
     "Send, wait for the answer, and ack it. Opens a call if there is a subject or no thread yet."
-    " Other new mail ends the wait, as `messages`.",
+    " Other new mail from a member ends the wait, as `messages`.",
     asking.ask,
     inputs.AskInput,
     shapes.Asked,
