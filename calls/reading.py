@@ -73,7 +73,7 @@ def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, Reply]:
 
 def _text_of(message: Reply, wanted: int | str) -> str:
     listed = message["attachments"]
-    match = next((file for file in listed if str(wanted) in (str(file["id"]), file["name"])), None)
+    match = next((file for field in ("id", "name") for file in listed if str(file[field]) == str(wanted)), None)
     if match is None:
         there = ", ".join(f"{file['id']} ({names.quoted(file['name'])})" for file in listed) or "none"
         raise Refusal("NOT_FOUND", f"message #{message['id']} has no such attachment: its ids are {there}")

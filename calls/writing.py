@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from calls import files, mailbox, pages, rate_limit, sql, threads
 from calls.models import Attachment, Delivery
@@ -52,8 +52,8 @@ def call(caller: Caller, *, to: str, subject: str, also: Sequence[str] = (), **p
     if len(set(callees)) < len(callees):
         raise invalid("also", "names an agent twice: name each member once")
     conversation = threads.open_thread(caller, callees, subject)
-    rate_limit.spend(caller.id)
     message = None if content.is_empty else _post(caller, conversation, content)
+    rate_limit.spend(caller.id)
     peers = _peers(caller, conversation, rung=message is not None)
     return {"thread": threads.view(conversation.id), "message": message, "peers": peers}
 
@@ -132,9 +132,10 @@ def deliver(
         return refusal
     skipped = _ack(caller, conversation.id, reply_to, ack_through)
     backlog = sql.backlog(caller.id, thread_id=conversation.id)
-    rate_limit.spend(caller.id)
+    message = _post(caller, conversation, content, backlog)
+    rate_limit.spend(caller.id)  # last, so that a refused send costs nothing
     return {
-        "message": _post(caller, conversation, content, backlog),
+        "message": message,
         "peers": _peers(caller, conversation, rung=True),
         "unseen": sum(part.unseen for part in backlog),
         "skipped": skipped,
@@ -151,7 +152,10 @@ def _if_behind(caller: Caller, thread_id: int, acking_through: int, page_chars: 
     mail = pages.show_deliveries(caller, left, page_chars)
     if not mail["messages"]:
         return None
-    count, last_id = len(mail["messages"]) + mail["more"], mail["messages"][-1]["id"]
+    # A refusal acks nothing, so the next try must also cover what this one meant to ack.
+    covered = _unacked(caller, thread_id).filter(message_id__lte=acking_through, shown_at__isnull=False)
+    last_id = max(mail["messages"][-1]["id"], covered.aggregate(last=Max("message_id"))["last"] or 0)
+    count = len(mail["messages"]) + mail["more"]
     message = f"not sent: {count} unacked in thread #{thread_id}. Read that, then send again as a reply to #{last_id}"
     return Refusal("NOT_CURRENT", message, mail)
 

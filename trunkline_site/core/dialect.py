@@ -91,5 +91,7 @@ class Mentions(Lookup):
 
 
 def _cases(letter: str) -> str:
-    forms = {letter, letter.lower(), letter.upper(), letter.upper().lower()} | ({"ς"} if letter in "σΣ" else set())
+    # No letter's upper() or lower() leads to these two.
+    strays = {stray for stray in "ςẞ" if stray.casefold() == letter.casefold()}
+    forms = {letter, letter.lower(), letter.upper(), letter.upper().lower(), *strays}
     return "".join(sorted(form for form in forms if len(form) == 1))
