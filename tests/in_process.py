@@ -1,0 +1,111 @@
+"""Runs operations in this process, on the test database, with no server around them and a clock that stands still."""
+
+import json
+from collections import defaultdict, deque
+from contextlib import contextmanager
+from functools import partial
+
+import pytest
+from django.db import transaction
+
+from calls import operations as calls
+from calls import rate_limit
+from phonebook import operations as phonebook
+from phonebook import tokens
+from phonebook.presence import Presence, presence
+from trunkline_site.core import clock, dialect
+from trunkline_site.core.errors import Refusal
+from trunkline_site.core.fields import validate
+from trunkline_site.core.operations import NotYet
+
+START = 1_800_000_000_000
+
+
+def operation_named(name):
+    return getattr(calls, name.upper(), None) or getattr(phonebook, name.upper())
+
+
+def perform(operation, data, *caller, **fixed):
+    """As the runner does it, but without waiting: a raised refusal undoes the writes, a returned one keeps them."""
+    arguments = validate(operation.input, data)
+    arguments.pop("wait_ms", None)
+    with transaction.atomic():
+        outcome = operation.service(*caller, **arguments, **fixed)
+    result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
+    if isinstance(result, Refusal):
+        raise result
+    return result if operation.download else json.loads(json.dumps(result))
+
+
+@contextmanager
+def refused(code, *words):
+    """The block must be refused with this code, in a message that has all these words."""
+    with pytest.raises(Refusal) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value.message
+    assert [word for word in words if word not in caught.value.message] == [], caught.value.message
+
+
+def ids(messages):
+    return [message["id"] for message in messages]
+
+
+def bodies(messages):
+    return [message["body"] for message in messages]
+
+
+class Office:
+    """The clock, and the verbs that need no token: `office.revoke(name="ben")`."""
+
+    def __init__(self, monkeypatch):
+        self.now = START
+        monkeypatch.setattr(clock, "now", lambda: self.now)
+        monkeypatch.setattr(dialect, "database_now", lambda: self.now)
+        # Both remember agents by id, and a rolled back id is handed out again.
+        monkeypatch.setattr(rate_limit, "_recent", defaultdict(deque))
+        for name, value in vars(Presence()).items():
+            monkeypatch.setattr(presence, name, value)
+
+    def __getattr__(self, verb):
+        return lambda **data: perform(operation_named(verb), data)
+
+    def later(self, milliseconds=1):
+        self.now += milliseconds
+
+    def hire(self, name):
+        return Member(**self.add(name=name))
+
+
+class Member:
+    """An agent. Every operation is a method that takes the fields of the wire: `ann.send(to="ben", body="hi")`."""
+
+    def __init__(self, name, token):
+        self.name, self.token = name, token
+
+    def __getattr__(self, verb):
+        if verb.startswith("_"):
+            raise AttributeError(verb)
+        return partial(self.run, operation_named(verb))
+
+    def __repr__(self):
+        return self.name
+
+    def run(self, operation, *, key=None, peeking=False, fixed=None, **data):
+        caller = tokens.authenticate(self.token)
+        caller.key, caller.peeking = key, peeking
+        return perform(operation, data, caller, **(fixed or {}))
+
+    def thread_with(self, peer, *also):
+        return self.call(to=peer.name, also=[other.name for other in also], subject="topic")["thread"]["id"]
+
+    def write(self, thread, body="hello", **fields):
+        return self.send(threadId=thread, body=body, **fields)["message"]["id"]
+
+    def mail(self, **fields):
+        return self.listen(**fields)["messages"]
+
+    def put_file(self, content=b"content", name="file.txt", **fields):
+        return self.upload(name=name, fixed={"content": content}, **fields)["attachment"]["id"]
+
+    def receipts(self, message_id):
+        return self.read(messageId=message_id)["message"]["receipts"]
