@@ -44,6 +44,9 @@ def adapt(invocation: Invocation, exchange: Exchange, request: Request, path: Ma
         invocation.claimed_name, invocation.token = _name_and_token(basic)
     if request.method != "GET" and is_form_media_type(request.content_type) and not invocation.operation.upload:
         invocation.data = with_path(invocation.operation, _form_data(invocation.operation, request), path)
+    elif isinstance(invocation.data, dict):
+        # The raw data tab starts with every field blank.
+        invocation.data = {name: value for name, value in invocation.data.items() if value not in (None, "", [])}
 
 
 def _require_same_origin(exchange: Exchange) -> None:
