@@ -9,10 +9,13 @@ from django.core.management import execute_from_command_line
 
 
 def main(argv: list[str], program: str = "trunkline") -> int:
+    # Only the console pays for loading the Django admin.
+    is_console = [word for word in argv if word != "--json"][:2] == ["admin", "console"]
+    settings = "trunkline_site.console.settings" if is_console else "trunkline_site.settings"
     # Not setdefault: a developer's shell may name the settings of their own Django project.
-    os.environ["DJANGO_SETTINGS_MODULE"] = "trunkline_site.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings
     try:
-        import_module("trunkline_site.settings")
+        import_module(settings)
         execute_from_command_line([program, *argv])
     except ImproperlyConfigured as problem:
         print(f"error: {problem}", file=sys.stderr)

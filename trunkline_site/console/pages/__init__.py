@@ -1,0 +1,1 @@
+"""One ModelAdmin for each section of the console, and the front page."""
