@@ -67,8 +67,8 @@ def sqlite(file: Path) -> dict[str, Any]:
         "OPTIONS": {
             "timeout": LOCK_WAIT_SECONDS,
             "transaction_mode": "IMMEDIATE",
-            # FULL syncs every commit, so a 201 means that the message is on disk.
-            "init_command": "PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864",
+            # FULL syncs every commit, so a 201 means that the message is on disk; macOS needs fullfsync for that.
+            "init_command": "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA journal_size_limit=67108864",
         },
     }
 
