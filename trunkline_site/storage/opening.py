@@ -96,14 +96,14 @@ def _postgres_is_current(database: BaseDatabaseWrapper) -> bool:
 def _open_sqlite(file: Path) -> None:
     _require_writable(file)
     try:
-        if _sqlite_state(file, timeout=0) is State.CURRENT:
+        if _sqlite_state(_ensured(file), timeout=0) is State.CURRENT:
             return
     except sqlite3.OperationalError as error:
         if not files.is_busy(error):  # busy may be another of us, importing: wait for it below
             raise
     from filelock import FileLock
 
-    with FileLock(files.beside(file, ".lock")):
+    with FileLock(_ensured(files.beside(file, ".lock"))):
         state = _sqlite_state(file, timeout=LOCK_WAIT_SECONDS)
         if state is State.OF_0_2:
             from trunkline_site.storage.importing import import_0_2
@@ -122,8 +122,12 @@ def _require_writable(file: Path) -> None:
     for path in (file.parent, file):
         if path.exists() and not os.access(path, os.R_OK | os.W_OK):
             raise CommandError(f"this user cannot write {path}: run as its owner, or {ELSEWHERE}")
+
+
+def _ensured(file: Path) -> Path:
     with suppress(FileExistsError):
         files.create(file)
+    return file
 
 
 def _sqlite_state(file: Path, timeout: float) -> State:

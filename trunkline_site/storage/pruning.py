@@ -109,7 +109,7 @@ def _remove(step: Step) -> Step:
     return step
 
 
-def _notes(thread_id: object, note: object) -> QuerySet[Message]:
+def _notes(thread_id: int | OuterRef, note: str | OuterRef) -> QuerySet[Message]:
     return Message.objects.filter(thread_id=thread_id, kind="system", body=note)
 
 

@@ -1,0 +1,91 @@
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.rig import Agent, Server
+
+DATA = Path(__file__).parents[1] / "acceptance" / "data"
+RECORDED = json.loads((DATA / "0.2.json").read_text(encoding="utf-8"))
+PATIENCE = 60
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, devices or signals")
+
+
+class Desk(Server):
+    """A server, not started, on `database` or else on a SQLite file in `folder`."""
+
+    def __init__(self, folder, database=None):
+        folder.mkdir(exist_ok=True)
+        self.file = folder / "trunkline.db"
+        settings = {"TRUNKLINE_RATE_LIMIT": "0", "TRUNKLINE_THREAD_TTL_HOURS": "876000"}
+        super().__init__(folder, TRUNKLINE_DB=str(database or self.file), **settings)
+
+    def holding(self, file):
+        shutil.copyfile(file, self.file)
+        return self
+
+    def sql(self, script):
+        with closing(sqlite3.connect(self.file)) as database:
+            database.executescript(script)
+
+    def rows(self, sql):
+        with closing(sqlite3.connect(self.file)) as database:
+            return database.execute(sql).fetchall()
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
+
+    def agents(self, tokens):
+        return [Agent(self, name, token) for name, token in tokens.items()]
+
+    @contextmanager
+    def serving(self):
+        try:
+            yield self.start()
+        finally:
+            self.kill()
+
+
+def admin(server, *args, **options):
+    done = server.run("admin", *args, **options)
+    assert done.returncode == 0, done.err
+    return done.out
+
+
+def listing(server, *args):
+    return json.loads(admin(server, *args, "--json"))
+
+
+def exported(server, thread):
+    return [json.loads(line) for line in admin(server, "export", thread, "--format", "jsonl").splitlines()]
+
+
+def refusal(done):
+    assert (done.returncode, done.out) == (1, ""), done.out + done.err
+    (line,) = done.err.splitlines()
+    assert line.startswith("error: ")
+    return line
+
+
+def launch(server, *args, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    command = [*server.command, "admin", *map(str, args)]
+    return subprocess.Popen(command, env=server.env, cwd=server.folder, encoding="utf-8", **options)
+
+
+def run_together(server, commands):
+    """The stderr of each, once all have succeeded."""
+    started = [launch(server, *args) for args in commands]
+    errors = [process.communicate(timeout=PATIENCE)[1] for process in started]
+    assert [process.returncode for process in started] == [0] * len(started), errors
+    return errors
+
+
+def owner_only(path):
+    return os.name != "posix" or path.stat().st_mode & 0o777 == 0o600

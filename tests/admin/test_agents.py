@@ -1,0 +1,177 @@
+import os
+import re
+import shlex
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.admin.support import PATIENCE, admin, launch, listing, posix_only, refusal
+from tests.rig import Agent, Server, eventually
+from trunkline_site import invitation
+from trunkline_site.desk.verbs import build_parser
+
+ISO = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
+MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
+
+
+def admin_events(server):
+    return [(event["op"], event["agent"]) for event in server.events() if event["surface"] == "admin"]
+
+
+def test_the_lines_of_0_2_and_an_event_for_each_change(desk):
+    added, invited = admin(desk, "add", " Ann "), admin(desk, "invite")
+    assert re.fullmatch(r'agent "ann" added\ntoken \(.*\): tl_\S{32}\n', added)
+    assert re.fullmatch(rf"invite \(single-use, expires {ISO}\): tl-invite-\S{{16}}\n", invited)
+    assert re.fullmatch(rf"ann  lastSeen={ISO}\n", admin(desk, "list"))
+    assert admin(desk, "revoke", "ANN") == 'agent "ann" revoked\n'
+    assert admin_events(desk) == [("add", "ann"), ("invite", None), ("revoke", "ann")]
+    assert not any(text.split()[-1].encode() in data for text in (added, invited) for data in desk.files().values())
+
+
+def test_reading_leaves_no_event(used):
+    for args in (["list"], ["invites"], ["status"], ["export", 1], ["prune", "--older-than-days=0", "--dry-run"]):
+        admin(used, *args)
+    assert "events.jsonl" not in used.files()
+
+
+def test_manage_py_has_the_same_verbs(tmp_path):
+    checkout = Server(tmp_path, MANAGE)
+    assert listing(checkout, "add", "ann")["name"] == "ann"
+    assert "python manage.py admin revoke --help" in refusal(checkout.run("admin", "revoke"))
+
+
+def test_the_join_line_works_as_printed(server, tmp_path):
+    invited = server.run("admin", "invite", "--name", "Joiner")
+    (line,) = re.findall(r"^trunkline (join .*)$", invited.err, re.MULTILINE)
+    assert line == f"join {server.url} --invite {invited.out.split()[-1]}"
+    assert "warning: only agents on this machine" in invited.err
+    assert Server(tmp_path, TRUNKLINE_DB="unused").run(*line.split()).returncode == 0
+    assert "joiner  lastSeen" in admin(server, "list")
+
+
+@pytest.mark.parametrize(
+    ("bind", "public", "url", "warns"),
+    [
+        ("localhost", "", "http://localhost:4747", True),
+        ("::1", "", "'http://[::1]:4747'", True),
+        ("192.0.2.7", "", "http://192.0.2.7:4747", False),
+        ("0.0.0.0", "", f"http://{socket.gethostname()}:4747", False),
+        ("127.0.0.1", "https://example.org/phone", "https://example.org/phone", False),
+    ],
+)
+def test_the_address_in_the_join_line(settings, bind, public, url, warns):
+    settings.BIND, settings.PORT, settings.PUBLIC_URL = bind, 4747, public
+    assert invitation.join_line("CODE", None) == f"trunkline join {url} --invite CODE --name NAME"
+    assert bool(invitation.join_warning()) == warns
+
+
+def test_a_cancelled_invite_is_no_longer_listed_or_taken(server, alice):
+    made = listing(server, "invite", "--name", "cancelled", "--ttl-hours", "0.5")
+    (entry,) = (invite for invite in listing(server, "invites")["invites"] if invite["id"] == made["id"])
+    assert entry == {
+        "id": made["id"],
+        "name": "cancelled",
+        "createdAt": entry["createdAt"],
+        "expiresAt": made["expiresAt"],
+    }
+    assert entry["expiresAt"] - entry["createdAt"] == 30 * 60_000
+    admin(server, "cancel-invite", f"#{made['id']}")
+    assert "name=cancelled" not in admin(server, "invites")
+    alice.ok("POST", "/register", 410, json={"inviteCode": made["code"]})
+    assert "no open invite" in refusal(server.run("admin", "cancel-invite", made["id"]))
+    assert ("cancel-invite", None) in admin_events(server)
+
+
+def test_a_paused_agent_is_told_why_and_its_mail_collects(server, alice):
+    noisy = server.agent()
+    thread = alice.thread_with(noisy)
+    admin(server, "pause", noisy.name, "--reason", "looping")
+    error = noisy.ok("POST", "/messages", 403, json={"threadId": thread, "body": "again"})["error"]
+    assert error["code"] == "PAUSED" and "looping" in error["message"]
+    alice.send(thread, "still there?")
+    assert noisy.bodies() == ["still there?"]
+    assert re.search(rf'{noisy.name} .* paused \("looping"\)', admin(server, "status"))
+    admin(server, "resume", noisy.name)
+    noisy.send(thread, "back")
+    assert alice.bodies() == ["back"]
+
+
+def test_rotating_cuts_a_parked_poll_and_keeps_the_calls(server, alice, pool):
+    leaked = server.agent()
+    thread = alice.thread_with(leaked)
+    parked = pool.submit(leaked.http.get, "/api/inbox?waitMs=25000")
+    assert eventually(lambda: alice.sees_listening(leaked), PATIENCE)
+    renewed = Agent(server, leaked.name, server.secret("rotate", leaked.name))
+    assert parked.result().status_code == 401
+    assert [call["id"] for call in renewed.threads()] == [thread]
+
+
+def test_releasing_hands_a_lease_to_who_waits(server, alice, bob, pool):
+    alice.ok("POST", "/leases", json={"name": "admin/gpu"})
+    waiting = pool.submit(bob.ok, "POST", "/leases", json={"name": "admin/gpu", "waitMs": 25_000})
+    assert admin(server, "release", "admin/gpu") == 'lease "admin/gpu" released\n'
+    assert waiting.result()["lease"]["holder"] == "bob"
+    bob.ok("POST", "/leases/release", json={"name": "admin/gpu"})
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("args", "cure"),
+    [(["add", "dee"], "admin rotate dee"), (["rotate", "ann"], "admin rotate ann"), (["invite"], "another")],
+)
+def test_a_secret_that_cannot_be_printed_names_the_way_to_another(used, args, cure):
+    closed, pipe = os.pipe()
+    os.close(closed)
+    process = launch(used, *args, stdout=pipe)
+    os.close(pipe)
+    (line,) = process.communicate(timeout=PATIENCE)[1].splitlines()
+    assert process.returncode == 1 and "is lost" in line and cure in line
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["add", "ann"], "is taken"),
+        (["add", "Operator"], "kept for the person"),
+        (["add", "a b"], "lower-case letters"),
+        (["revoke", "anne"], 'did you mean "ann"'),
+        (["pause", "gone"], "no agent named"),
+        pytest.param(["resume", "\udcff"], "valid Unicode", marks=posix_only),
+        (["invite", "--ttl-hours", "0"], "--ttl-hours: must be above 0"),
+        (["invite", "--ttl-hours", "nan"], "give a number"),
+        (["release", "free"], "nobody holds"),
+        (["say", "99", "-m", "hello"], "no thread #99"),
+        (["say", "1", "-m", ""], "cannot be empty"),
+        (["export", "99"], "no thread #99"),
+        (["export", str(2**64)], "is not an id"),
+        (["prune", "--older-than-days", "-1"], "give a number"),
+        (["prune"], "--older-than-days"),
+        (["console", "--port", "70000"], "0 to 65535"),
+        (["list", "postgres://me:hunter2@db/x"], "postgres://…db/x"),
+        (["frobnicate"], "invalid choice"),
+    ],
+    ids=ascii,
+)
+def test_a_mistake_gives_one_line_and_changes_nothing(used, args, cause):
+    before = used.file.read_bytes()
+    assert cause in refusal(used.run("admin", *args))
+    assert used.file.read_bytes() == before
+
+
+def test_every_verb_has_examples_that_parse():
+    parser = build_parser("trunkline admin")
+    (verbs,) = parser._subparsers._group_actions
+    for name, verb in verbs.choices.items():
+        examples = [shlex.split(line.partition(" > ")[0])[2:] for line in verb.epilog.splitlines()[1:]]
+        assert {parser.parse_args(example).verb for example in examples} == {name}
+
+
+def test_adding_an_agent_imports_no_server(desk):
+    command = [sys.executable, "-X", "importtime", "-m", "trunkline", "admin", "add", "ann"]
+    done = subprocess.run(command, env=desk.env, cwd=desk.folder, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "phonebook.agents" in imported
+    assert not imported & {"mcp", "daphne", "twisted", "httpx", "rich", "rest_framework.views"}
