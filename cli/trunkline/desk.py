@@ -98,7 +98,7 @@ class Desk:
             lines.append(f"the body of #{number} came as a file - run: {self.command('read', number)}")
         elif sum(len(line) + 1 for line in plain.body_lines(message["body"])) > PAGE_CHARS:
             lines.append(f"long message - if #{number} was cut off, run: {self.command('read', number)}")
-        if any(attachment["id"] != message.get("bodyFile") for attachment in message["attachments"]):
+        if any(attachment["id"] != message.get("bodyFile") for attachment in message.get("attachments", [])):
             lines.append(f"for the files of #{number}, run: {self.command('save', number)}")
         return lines
 

@@ -14,7 +14,7 @@ from trunkline.errors import BAD_REPLY, UNREACHABLE, TrunklineError
 from trunkline.network import clean_url, http_client, proxy_for
 
 RETRY_SECONDS = 20.0
-OUTAGE_SECONDS = 60.0  # how long a request that waits anyway keeps trying
+OUTAGE_SECONDS = 70.0  # how long a request that waits anyway keeps trying: a minute, and a server's start
 LAST_TRY_SECONDS = 3.0  # and how long when its own wait is over
 WINDOW_SECONDS = 25.0  # one long poll: below the idle time-outs of common proxies
 SILENCE_SECONDS = 10.0  # a reply that is this late is taken as lost
@@ -86,10 +86,9 @@ class Line:
             now = time.monotonic()
             if give_up_at is None:
                 give_up_at = now + min(patience, max(deadline - now, LAST_TRY_SECONDS) if deadline else patience)
-            pause = asked_pause + backoff * random.uniform(0.5, 1)
-            if now + pause > give_up_at:
+            if now + asked_pause >= give_up_at:
                 raise error
-            time.sleep(pause)
+            time.sleep(min(asked_pause + backoff * random.uniform(0.5, 1), give_up_at - now))
             backoff = min(backoff * 2, LONGEST_PAUSE)
 
     def may_have_acted(self, error: TrunklineError) -> bool:

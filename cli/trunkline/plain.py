@@ -90,12 +90,12 @@ def agent_line(agent: Agent) -> str:
     return f"{escape(agent['name'])}  listening={str(agent['listening']).lower()}  lastSeen={seen}{status}"
 
 
-def members(thread: Thread) -> str:
-    return escape(" <-> ".join(thread.get("members") or thread["participants"]))
+def members(thread: Thread) -> list[str]:
+    return thread.get("members") or thread["participants"]
 
 
 def thread_line(thread: Thread) -> str:
-    return f"#{thread['id']} [{thread['status']}] {quoted(thread['subject'])} {members(thread)}"
+    return f"#{thread['id']} [{thread['status']}] {quoted(thread['subject'])} {escape(' <-> '.join(members(thread)))}"
 
 
 def lease_line(lease: Lease, now_ms: int) -> str:

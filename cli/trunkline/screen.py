@@ -45,7 +45,7 @@ def show_threads(threads: Iterable[Thread], now_ms: int) -> None:
             Text(f"#{thread['id']}", "bold"),
             Text(thread["status"], "green" if thread["status"] == "open" else "dim"),
             _cell(thread["subject"]),
-            _cell(", ".join(thread["members"]), "cyan"),
+            _cell(", ".join(plain.members(thread)), "cyan"),
             plain.ago(thread["lastActivityAt"], now_ms),
         )
     _print(table)
@@ -99,7 +99,7 @@ def _message_lines(console: Console, message: Message, now_ms: int) -> Iterable[
     for line in plain.body_lines(message["body"]):
         for part in Text(line.removeprefix(plain.GUTTER)).wrap(console, max(1, console.width - len(plain.GUTTER))):
             yield Text.assemble((plain.GUTTER, "dim"), part)
-    for attachment in message["attachments"]:
+    for attachment in message.get("attachments", []):
         yield Text(plain.attachment_line(attachment), "magenta")
 
 

@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.cli.support import PATIENCE, finish, out, refusal, reply, start, wait_until_listening
+from tests.rig import Server
 
 
 def backlog(sender, reader, count=5):
@@ -90,6 +92,17 @@ def test_a_name_may_be_typed_in_capitals(alice, bob, carol):
     assert out(carol.cli("inbox"))[0].endswith("from=alice [group: alice, bob, carol]")
     assert out(bob.cli("threads"))[0].endswith('"s" alice <-> bob <-> carol')
     assert "bob" in refusal(alice.cli("call", "bobb", "--subject", "s"))
+
+
+def test_an_imported_name_keeps_its_capitals(tmp_path):
+    shutil.copyfile(Path(__file__).parents[1] / "acceptance" / "data" / "0.2.db", tmp_path / "trunkline.db")
+    server = Server(tmp_path).start()
+    try:
+        dora = server.agent()
+        for typed in ("CI_Runner", "ci_runner"):
+            assert out(dora.cli("call", typed, "--subject", "s"))[0].endswith("with CI_Runner")
+    finally:
+        server.kill()
 
 
 def test_a_crossed_message_is_shown_to_its_sender_and_marked_for_its_reader(alice, bob):

@@ -49,7 +49,7 @@ def test_retry_after_is_honoured_or_reported(alice, proxy, phone_of):
 def test_retries_end_and_say_that_the_send_may_be_stored(alice, bob, proxy, phone_of):
     proxy.choose = lambda request: bad_gateway
     with pytest.raises(TrunklineError, match=r"HTTP 502 Bad Gateway.*may have been stored") as raised:
-        phone_of(alice, proxy.url, retry_seconds=0.5).call("bob", "s", "hi")
+        phone_of(alice, proxy.url, retry_seconds=1).call("bob", "s", "hi")
     assert raised.value.code == "BAD_REPLY" and "<" not in raised.value.message and len(proxy.requests) > 1
 
 
