@@ -1,0 +1,191 @@
+import json
+import sys
+import tomllib
+from codecs import BOM_UTF8
+from pathlib import Path
+
+import pytest
+
+from tests.rig import INSTALLED
+
+THEIR_SERVER = '{"mcpServers": {"db": {"command": "db", "args": ["--key", "s3cret"]}}, "note": "naïve"}'
+THEIR_HOOKS = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make lint"}]}], "Other": []}}'
+THEIRS = {
+    "claude": {".mcp.json": THEIR_SERVER, ".claude/settings.local.json": THEIR_HOOKS},
+    "codex": {
+        ".codex/config.toml": '# ours\nmodel = "big"  # for now\n\n[mcp_servers.db]\ncommand = "db"\n',
+        ".codex/hooks.json": THEIR_HOOKS,
+        "AGENTS.md": "# Rules\n\nBe kind.",
+    },
+    "gemini": {".gemini/settings.json": THEIR_SERVER, "GEMINI.md": "Be kind.\n"},
+    "cursor": {
+        ".cursor/mcp.json": THEIR_SERVER,
+        ".cursor/hooks.json": '{"version":1,"hooks":{"stop":[{"command":"x"}]}}',
+    },
+}
+each_harness = pytest.mark.parametrize("harness", THEIRS)
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and file modes")
+
+
+def parsed(name, content):
+    text = content.decode("utf-8-sig") if isinstance(content, bytes) else content
+    return {".json": json.loads, ".toml": tomllib.loads}.get(Path(name).suffix, str.splitlines)(text)
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return whole[: len(part)] == part if isinstance(part, list) else whole == part
+
+
+@each_harness
+def test_setup_keeps_the_rest_repeats_nothing_and_is_undone_byte_for_byte(machine, harness):
+    for name, content in THEIRS[harness].items():
+        machine.write(name, content)
+    before = machine.project_files()
+
+    shown = machine.ok("setup", harness, "--dry-run")
+    assert machine.project_files() == before
+    assert f"hook {harness}" in shown
+    assert "s3cret" not in shown
+
+    assert "to do:" in machine.ok("setup", harness)
+    after = machine.project_files()
+    for name, content in THEIRS[harness].items():
+        assert after[name] != before[name]
+        assert holds(parsed(name, after[name]), parsed(name, content))
+
+    machine.ok("setup", harness)
+    machine.ok("setup", harness, "--remove", "--dry-run")
+    assert machine.project_files() == after
+
+    machine.ok("setup", harness, "--remove")
+    assert machine.project_files() == before
+
+
+@each_harness
+def test_remove_leaves_an_empty_folder_empty(machine, harness):
+    machine.ok("setup", harness)
+    machine.ok("setup", harness, "--remove")
+    assert machine.project_files() == {}
+
+
+@each_harness
+def test_remove_takes_only_ours_from_files_that_were_edited_since(machine, harness):
+    for name, content in THEIRS[harness].items():
+        machine.write(name, content)
+    machine.ok("setup", harness)
+    for name in THEIRS[harness]:
+        machine.write(name, b"\n" + machine.project_files()[name])
+
+    machine.ok("setup", harness, "--remove")
+
+    for name, content in THEIRS[harness].items():
+        assert parsed(name, machine.project_files()[name]) == parsed(name, f"\n{content}")
+
+
+def test_entries_name_the_command_by_its_absolute_path(machine):
+    machine.ok("setup", "claude")
+    entry = machine.settings(".mcp.json")["mcpServers"]["trunkline"]
+    stop = machine.settings(".claude/settings.local.json")["hooks"]["Stop"][0]["hooks"][0]
+    assert Path(entry["command"]) == Path(INSTALLED)
+    assert entry["args"] == ["mcp", "--harness", "claude"]
+    assert Path(INSTALLED).as_posix().lower() in stop["command"].lower()
+
+
+def test_a_command_that_moved_is_replaced_and_the_persons_options_stay(machine):
+    machine.ok("setup", "gemini")
+    wanted = machine.settings(".gemini/settings.json")
+    wanted["mcpServers"]["trunkline"] |= {"trust": False, "timeout": 5}
+    moved = json.loads(json.dumps(wanted))
+    moved["mcpServers"]["trunkline"]["command"] = "/old place/trunkline"
+    moved["hooks"]["AfterAgent"][0]["hooks"][0]["command"] = "'/old place/trunkline' hook gemini"
+    machine.write(".gemini/settings.json", json.dumps(moved))
+
+    machine.ok("setup", "gemini")
+
+    assert machine.settings(".gemini/settings.json") == wanted
+
+
+def test_a_file_saved_on_windows_keeps_its_mark_line_ends_and_tabs(machine):
+    path = machine.write(".mcp.json", BOM_UTF8 + '{\r\n\t"note": "é \\ud83d"\r\n}\r\n'.encode())
+    machine.ok("setup", "claude")
+    content = path.read_bytes()
+    assert content.startswith(BOM_UTF8 + '{\r\n\t"note": "é \\ud83d",\r\n\t"mcpServers"'.encode())
+    assert content.count(b"\n") == content.count(b"\r\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "# only a comment",
+        'mcp_servers = { db = { command = "db" } }\n',
+        'mcp_servers.db.command = "db"\nmodel = "big"\n',
+        '[mcp_servers]\ndb = { command = "db" }\n',
+        '[mcp_servers.a]\ncommand = "a"\n[tui]\nx = 1\n[mcp_servers.b]\ncommand = "b"',
+    ],
+)
+def test_every_way_to_write_a_toml_table_is_kept(machine, text):
+    path = machine.write(".codex/config.toml", text)
+    machine.ok("setup", "codex")
+    settings = tomllib.loads(path.read_text())
+    assert settings["mcp_servers"].pop("trunkline")["args"] == ["mcp", "--harness", "codex"]
+    assert settings == {"mcp_servers": {}} | tomllib.loads(text)
+
+
+@pytest.mark.parametrize(
+    ("harness", "name", "content", "reason"),
+    [
+        ("claude", ".claude/settings.local.json", '{"a": 1,}', "line 1 column"),
+        ("claude", ".claude/settings.local.json", '{"hooks": {"Stop": {}}}', "'Stop' is not a list"),
+        ("claude", ".mcp.json", "[]", "JSON object"),
+        ("claude", ".mcp.json", '{"mcpServers": {"trunkline": {"url": "http://old"}}}', "did not write"),
+        ("gemini", ".gemini/settings.json", '{\n// why\n"a": 1}', "comments"),
+        ("gemini", ".gemini/settings.json", '{"a": 1, "a": 2}', "'a' twice"),
+        ("cursor", ".cursor/hooks.json", "{}".encode("utf-16"), "not UTF-8"),
+        ("codex", ".codex/config.toml", "model = big", "not valid TOML"),
+        ("codex", "AGENTS.md", "<!-- trunkline: start -->\nmine", "trunkline: end"),
+    ],
+)
+def test_a_file_that_cannot_be_edited_stops_everything_with_the_reason(machine, harness, name, content, reason):
+    machine.write(name, content)
+    before = machine.project_files()
+    error = machine.refused("setup", harness)
+    assert name in error
+    assert reason in error
+    assert machine.project_files() == before
+
+
+@posix_only
+def test_links_inside_the_folder_and_file_modes_are_kept(machine):
+    shared = machine.write("CLAUDE.md", "Be kind.\n")
+    shared.chmod(0o640)
+    (machine.project / "AGENTS.md").symlink_to("CLAUDE.md")
+    machine.ok("setup", "codex")
+    assert (machine.project / "AGENTS.md").is_symlink()
+    assert "## Trunkline" in shared.read_text()
+    assert shared.stat().st_mode & 0o777 == 0o640
+
+
+@posix_only
+def test_a_link_out_of_the_folder_is_not_followed(machine):
+    (machine.project / "AGENTS.md").symlink_to(machine.home / "notes")
+    assert "outside this folder" in machine.refused("setup", "codex")
+    assert not (machine.home / "notes").exists()
+
+
+def test_setup_warns_of_a_shared_mailbox(machine, alice, bob):
+    machine.join(alice)
+    machine.join(bob)
+    assert "share a mailbox" not in machine.ok("setup", "claude")
+    assert "share a mailbox" in machine.ok("setup", "codex")
+    assert "share a mailbox" not in machine.ok("setup", "codex", "--as", "bob")
+
+
+def test_a_later_join_does_not_take_a_harness_off_the_phone(machine, alice, bob):
+    machine.join(alice, cwd=machine.folder("first"))
+    machine.ok("setup", "claude")
+    machine.join(bob, cwd=machine.folder("second"))
+    assert machine.whoami(CLAUDECODE="1") == "alice"
+    assert "--as alice or --as bob" in machine.refused("setup", "codex")
