@@ -22,7 +22,7 @@ class Presence:
         self.server_id: int | None = None
         self._seen: dict[int, int] = {}
         self._seen_saved: dict[int, int] = {}
-        self._published: set[int] = set()
+        self._published: set[int] | None = None
 
     def saw(self, agent_id: int) -> None:
         self._seen[agent_id] = clock.now()
@@ -53,11 +53,15 @@ class Presence:
     def publish(self) -> None:
         """The heartbeat, and the changes among this server's listeners."""
         now, server_id, published = dialect.database_now(), self.server_id, self._published
+        # Unknown until the commit is confirmed: one that seems to fail may have gone through.
+        self._published = None
         if server_id is None or not Server.objects.filter(id=server_id).update(seen_at=now):
             # On SQLite any other server is an earlier life of this one.
             dead = Server.objects.filter(seen_at__lt=now - clock.HOUR) if dialect.POSTGRES else Server.objects.all()
             dead.delete()
             server_id, published = Server.objects.create(seen_at=now).id, set()
+        if published is None:
+            published = set(Listening.objects.filter(server_id=server_id).values_list("agent_id", flat=True))
         listening = switchboard.listening_agents()
         stopped = sorted(published - listening)
         for start in range(0, len(stopped), ROWS_PER_STATEMENT):

@@ -28,7 +28,7 @@ class Lifecycle:
         if settings.REDIS_URL:
             from trunkline_site.servers.doorbell import Doorbell
 
-            chores += Doorbell().chores()
+            chores.append(Doorbell().run())
         self._tasks = [asyncio.create_task(chore) for chore in chores]
 
     async def stop(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from calls import files, retries, sql
-from phonebook import leases
+from phonebook.leases import TOPIC_PREFIX
 from phonebook.presence import HEARTBEAT_MS, presence
 from trunkline_site.core import dialect, workers
 from trunkline_site.core.errors import as_refusal
@@ -45,22 +45,26 @@ class Lookout:
 
     async def look(self) -> None:
         # On the writer's connection, where SQLite reports only the commits of other processes.
-        switchboard.ring(await workers.writers().submit(self._changed_topics))
+        mark, changed, states = await workers.writers().submit(self._read)
+        if changed:
+            stirred = [mailbox(agent) for agent, state in states.items() if state != self._mailboxes.get(agent)]
+            switchboard.ring(stirred + [topic for topic in switchboard.topics() if topic.startswith(TOPIC_PREFIX)])
+        self._mark = mark
+        self._mailboxes.update(states)
 
-    def _changed_topics(self) -> list[str]:
-        mark = (workers.Workers.outages, dialect.change_mark())
-        changed, parked = mark != self._mark, switchboard.parked_agents()
-        wanted = sorted(parked if changed else parked - self._mailboxes.keys())
+    def _read(self) -> tuple[object, bool, dict[int, object]]:
+        """The mailboxes of all parked agents if anything has changed, else only of those not known yet."""
+        mark, parked = _mark(), switchboard.parked_agents()
+        wanted = sorted(parked if mark != self._mark else parked - self._mailboxes.keys())
         states: dict[int, object] = {}
         for start in range(0, len(wanted), AGENTS_PER_QUERY):
             states.update(sql.mailbox_states(wanted[start : start + AGENTS_PER_QUERY]))
-        topics = []
-        if changed:
-            topics += [mailbox(agent) for agent, state in states.items() if state != self._mailboxes.get(agent)]
-            topics += [topic for topic in switchboard.topics() if topic.startswith(leases.TOPIC_PREFIX)]
-        self._mark = mark
-        self._mailboxes.update(states)
-        return topics
+        # On PostgreSQL the states may hold a commit that came after the mark, and the next look would take it as old.
+        return mark, mark != self._mark or (bool(states) and _mark() != mark), states
+
+
+def _mark() -> object:
+    return workers.Workers.outages, dialect.change_mark()
 
 
 class Publisher:

@@ -47,6 +47,8 @@ class Command(BaseCommand):
         if settings.SERVER == "uvicorn":
             for module in ("uvicorn", "httptools"):
                 environment.require_extra("fast", module, "TRUNKLINE_SERVER=uvicorn")
+        if settings.METRICS_PORT and settings.METRICS_PORT == settings.PORT:
+            raise CommandError("TRUNKLINE_METRICS_PORT is the agents' port: give the metrics another, such as 9747")
         if settings.REDIS_URL:
             _reach_redis()
         # The port first: it may be in use by 0.2, whose database must then stay as it is.
