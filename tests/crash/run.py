@@ -1,0 +1,80 @@
+"""One run: the load through the faulty proxy, some havoc meanwhile, and the evidence afterwards."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tests.crash.enrolling import enrol
+from tests.crash.load import EVERYONE, Load, Written
+from tests.crash.wiretap import FAULTS, Wiretap
+from tests.proxy import Proxy
+from trunkline import Phone
+
+# The load goes on until each of these has happened, however slow the machine.
+VERBS = ("call", "send", "group send", "reply", "hangup", "attachment", "binary body", "ask", "answer", "lease")
+QUOTA = Counter(
+    dict.fromkeys([*VERBS, *FAULTS, "if-current", "if-current refused", "request cut off by a kill"], 3)
+    | {"stored, but the reply was lost": 15, "ack past unread mail": 15}
+)
+ACKS = "SELECT a.name, d.message_id, d.acked_at FROM calls_delivery d JOIN phonebook_agent a ON a.id = d.agent_id"
+
+
+class Stored(NamedTuple):
+    written: Written
+    thread: int
+    readers: frozenset[str]
+    created_at: int
+
+
+@dataclass
+class Run:
+    tokens: dict[str, str]
+    load: Load
+    tapped: list
+    counts: Counter
+    stored: dict[int, Stored]
+    acked_at: dict[tuple[str, int], int | None]  # by reader and message id
+
+
+def run_under(havoc, servers, query):
+    """`havoc(load, wiretap)` breaks things, and leaves them mended. `query(sql)` runs in the database."""
+    tokens = {name: enrol(servers[0], query, name) for name in EVERYONE}
+    wiretap = Wiretap(tokens)
+    with Proxy(*(server.url for server in servers)) as proxy, closing(Load(proxy.url, tokens)) as load:
+        proxy.choose = wiretap.choose
+        load.start()
+        havoc(load, wiretap)
+        load.wait_until(lambda: _counts(load, wiretap) >= QUOTA, "every verb and fault")
+        load.finish()
+        for phone in load.phones.values():
+            while (inbox := phone.inbox())["messages"]:
+                phone.ack(inbox["cursor"])
+    acked_at = {(reader, message_id): at for reader, message_id, at in query(ACKS)}
+    return Run(tokens, load, wiretap.tapped, _counts(load, wiretap), read_back(servers[0].url, tokens), acked_at)
+
+
+def _counts(load, wiretap):
+    return load.counts.copy() + wiretap.counts.copy()
+
+
+def read_back(url, tokens):
+    """Every message on the server, by id, as the opener of its thread reads it."""
+    stored = {}
+    for name, token in tokens.items():
+        with Phone(url, token) as phone:
+            for thread in phone.threads("all")["threads"]:
+                if thread["openedBy"] == name:
+                    stored |= _read_thread(phone, thread)
+    return dict(sorted(stored.items()))
+
+
+def _read_thread(phone, thread):
+    stored = {}
+    while page := phone.history(thread["id"], after=max(stored, default=0), limit=500)["messages"]:
+        for message in page:
+            files = [phone.download(file) for file in message["attachments"] if file["id"] != message.get("bodyFile")]
+            written = Written(message["sender"], phone.content(message), tuple(files))
+            readers = frozenset(thread["members"]) - {message["sender"]}
+            stored[message["id"]] = Stored(written, thread["id"], readers, message["createdAt"])
+    return stored
