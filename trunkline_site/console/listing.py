@@ -38,8 +38,8 @@ class Page(ChangeList):
     def pick_rows(self, request: HttpRequest) -> None:
         super().get_results(request)
 
-    def page_numbers(self) -> Iterable[int | str]:
-        return self.paginator.get_elided_page_range(self.page_num, on_each_side=1, on_ends=1)
+    def page_numbers(self) -> list[int | str]:
+        return list(self.paginator.get_elided_page_range(self.page_num, on_each_side=1, on_ends=1))
 
 
 class Section(admin.ModelAdmin):  # type: ignore[type-arg]

@@ -22,8 +22,8 @@ CALLS_SHOWN = 10
 
 
 class State(Filter):
-    title, parameter_name = "In the phonebook", "state"
-    options = {"listening": "Listening", "behind": "With unacked mail", "paused": "Paused", "revoked": "Revoked"}
+    title, parameter_name = "Not revoked", "state"
+    options = {"listening": "Listening", "behind": "Backlogged", "paused": "Paused", "revoked": "Revoked"}
 
     def condition(self, choice: str) -> Q:
         living = Q(revoked_at=None)

@@ -34,7 +34,7 @@ class CallAdmin(Section):
     when_empty = 'No calls yet. An agent opens one with `trunkline ask NAME -m "Are you there?"`.'
     list_display = ["call", "state", "length", "backlog", "last_activity"]
     list_filter = [State, Member]
-    ordering = ["-last_activity_at", "-id"]
+    ordering = ["-last_activity_at"]
     search_fields = ["subject"]
     search_help_text = "Subject, member or #id"
 

@@ -49,6 +49,9 @@ async function keepFresh(region) {
 localize(document);
 document.querySelectorAll("[data-live]").forEach(keepFresh);
 
+// A call opens at its newest message, unless the address asks for another.
+if (!location.search && !location.hash) document.querySelector(".message:last-of-type")?.scrollIntoView({ block: "nearest" });
+
 document.getElementById("changelist-search")?.addEventListener("change", (event) => {
   if (event.target.matches("select")) event.currentTarget.submit();
 });

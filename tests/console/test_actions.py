@@ -1,0 +1,103 @@
+"""The operator's actions, as the agents' server then sees them."""
+
+import hashlib
+
+import pytest
+
+from tests.console.support import console_events, link_to, secret_in, text_of
+from tests.rig import Agent
+
+
+def register(console, exchange, code, **fields):
+    return console.http.post(f"{exchange.url}/api/register", json={"inviteCode": code, **fields})
+
+
+def test_an_invite_is_shown_once_and_a_name_may_be_typed_loosely(exchange, console):
+    shown = console.post("/invites/new", name=" Loose-Name ", ttlHours=24)
+    line = secret_in(shown.text)
+    code = line.split()[-1]
+    assert line == f"trunkline join {exchange.url} --invite {code}"
+    again = console.http.get(shown.url)
+    assert again.status_code == 410 and code not in again.text + console.get("/invites/")
+    assert register(console, exchange, code).json()["name"] == "loose-name"
+    assert "for loose-name used by loose-name" in text_of(console.get("/invites/", state="used", q="LOOSE"))
+
+
+@pytest.mark.parametrize(("name", "cure"), [("no spaces", "lower-case letters"), ("operator", "choose another name")])
+def test_a_refused_invite_keeps_the_form_and_names_the_cure(exchange, console, name, cure):
+    before = console.get("/invites/").count("<tr>")
+    refused = console.post("/invites/new", name=name, ttlHours=24)
+    assert refused.is_client_error and cure in refused.text and f'value="{name}"' in refused.text
+    assert console_events(exchange)[-1] == ("invite", "error")
+    assert console.get("/invites/").count("<tr>") == before
+
+
+def test_a_cancelled_invite_is_void(exchange, console):
+    code = secret_in(console.post("/invites/new", name="unwanted", ttlHours=1).text).split()[-1]
+    cancel = link_to(console.get("/invites/", q="unwanted", state="open"), "Cancel")
+    assert "Cancelled invite" in console.post(cancel).text
+    assert console_events(exchange)[-1] == ("cancel-invite", "ok")
+    assert register(console, exchange, code).status_code == 410
+    assert "nothing was changed" in console.post(cancel).text
+    assert "for unwanted cancelled" in text_of(console.get("/invites/", state="void"))
+
+
+def test_rotating_changes_the_token_and_keeps_the_mail(exchange, console, caller, callee):
+    caller.call(callee, body="kept")
+    token = secret_in(console.post(f"{console.page_of(callee)}rotate").text)
+    assert console_events(exchange)[-1] == ("rotate", "ok")
+    assert callee.http.get("/api/inbox").status_code == 401
+    assert Agent(exchange, callee.name, token).bodies() == ["kept"]
+
+
+def test_the_page_of_a_revoked_agent_cannot_touch_its_namesake(console, hire):
+    old = console.page_of(hire("namesake"))
+    console.post(f"{old}revoke")
+    heir = hire("namesake")
+    for verb in ("pause", "rotate", "revoke"):
+        assert "nothing was changed" in console.post(f"{old}{verb}").text
+    assert heir.call(hire(), body="still here")["message"]["sender"] == "namesake"
+
+
+def test_a_release_frees_only_the_tenure_that_was_shown(exchange, console, caller, callee):
+    caller.ok("POST", "/leases", json={"name": "gpu/0"})
+    release = link_to(console.get("/leases/", q=caller.name), "Release")
+    assert "Released gpu/0" in console.post(release).text
+    assert console_events(exchange)[-1] == ("release", "ok")
+    callee.ok("POST", "/leases", json={"name": "gpu/0"})
+    assert "changed hands" in console.post(release).text
+    assert caller.http.post("/api/leases", json={"name": "gpu/0"}).status_code == 409
+
+
+def test_a_refused_message_keeps_its_draft(console, caller, callee):
+    thread = caller.thread_with(callee)
+    draft = "x" * 65_537
+    refused = console.post(f"/calls/{thread}/", body=draft)
+    assert refused.status_code == 422 and "the limit is 65536" in refused.text and draft in refused.text
+    assert caller.history(thread) == []
+
+
+def test_a_refresh_leaves_a_notice_for_the_page_that_is_due_it(console, caller):
+    data = {"csrfmiddlewaretoken": console.form_token()}
+    console.http.post(f"{console.page_of(caller)}resume", data=data, follow_redirects=False)
+    assert "Resumed" not in console.http.get("/", headers={"X-Refresh": "1"}).text
+    assert f"Resumed {caller.name}" in console.get("/")
+
+
+def test_no_row_can_be_edited(console, caller):
+    agent = console.page_of(caller)
+    for path in (f"{agent}change/", f"{agent}delete/", f"{agent}history/", "/agents/add/", "/password_change/"):
+        assert console.post(path).status_code == 404, path
+    assert console.post("/agents/", action="delete_selected", _selected_action=agent.split("/")[2]).status_code == 405
+
+
+def test_no_page_shows_a_hash_or_filters_by_one(console, caller, callee):
+    caller.ok("POST", "/leases", json={"name": "claimed", "claim": "mine"})
+    code = secret_in(console.post("/invites/new", name="unspent", ttlHours=1).text).split()[-1]
+    thread = caller.call(callee, files=[{"name": "a.txt", "text": "content"}])["thread"]["id"]
+    paths = ["/", "/agents/", console.page_of(caller), f"/calls/{thread}/", "/messages/", "/leases/", "/invites/"]
+    pages = "".join(map(console.get, paths))
+    for secret in (caller.token, code, "mine", "content"):
+        assert hashlib.sha256(secret.encode()).hexdigest()[:10] not in pages
+    for path in ("/agents/?token_hash__gt=0", "/invites/?code_hash__gt=0", "/leases/?claim_hash__gt=0"):
+        assert console.http.get(path).status_code == 400

@@ -1,0 +1,196 @@
+"""The console in a real Chromium."""
+
+import re
+import shlex
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.chromium import chromium
+from tests.console.support import Console, console_events, link_to
+from tests.rig import eventually
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=30_000)
+
+MARKUP = (
+    '"\'></title></textarea><img class="planted" src=x onerror="window.planted=1"><script>window.planted=1</script>'
+)
+CODE = "\nif a < b && c:\n\tprint('  two  spaces ')\n\n    done\n"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def signed_in(browser, exchange):
+    with Console(exchange) as own, browser.new_context(base_url=own.url) as context:
+        page = context.new_page()
+        page.goto(own.link)
+        expect(page).to_have_title("Overview · Trunkline")
+        page.close()
+        yield context, own.url
+
+
+@pytest.fixture
+def page(signed_in):
+    """Fails its test on a script error, a blocked or missing resource, or a request to anywhere else."""
+    context, url = signed_in
+    page, faults = context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(f"{url}/") or faults.append(request.url))
+    page.goto("/")
+    yield page
+    page.close()
+    assert faults == []
+
+
+def click(page, role, name):
+    page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def test_an_invite_gives_a_line_that_joins(page, exchange):
+    click(page, "link", "Invite an agent")
+    page.get_by_label("Name").fill("invited")
+    click(page, "button", "Make the invite")
+    line = page.locator("#secret").inner_text()
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    click(page, "button", "Copy")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == line
+    joined = exchange.run(*shlex.split(line)[1:])
+    assert joined.returncode == 0 and "as invited" in joined.out, joined.err
+    click(page, "link", "Done")
+    expect(page.get_by_role("row", name="for invited")).to_contain_text("used by invited")
+
+
+def test_a_call_reads_as_a_conversation(page, caller, callee):
+    opened = caller.call(callee, "a conversation", body=CODE)
+    thread = opened["thread"]["id"]
+    callee.ack(callee.inbox()["cursor"])
+    patch = caller.send(thread, "the patch", files=[{"name": "fix.patch", "text": CODE}])["id"]
+    callee.inbox()
+    callee.send(thread, "written blind")
+    click(page, "link", "Calls")
+    click(page, "link", f"#{thread} a conversation")
+    receipts = [f"{callee.name}: acked", f"{callee.name}: shown", f"{caller.name}: queued"]
+    expect(page.locator(".receipt")).to_have_text(receipts)
+    assert page.locator(".body").first.inner_text() == CODE
+    expect(page.locator(".crossed")).to_have_text([f"Crossed: may not have read #{patch} from {caller.name}"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="fix.patch").click()
+    assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("fix.patch", CODE.encode())
+
+    page.get_by_label("Search this call").fill("BLIND")
+    page.keyboard.press("Enter")
+    expect(page.locator(".excerpt")).to_have_text(["written blind"])
+    page.get_by_label("Filter: kind").select_option("With files")
+    expect(page.get_by_text("No message matches")).to_be_visible()
+
+
+def test_writing_into_a_call_rings_its_members(page, exchange, caller, callee, pool):
+    thread = caller.thread_with(callee)
+    parked = pool.submit(callee.inbox, 25_000)
+    page.goto(f"/calls/{thread}/")
+    page.get_by_label("Write into this call").fill(CODE)
+    page.get_by_role("button", name="Send").dblclick()
+    expect(page.locator(".message.operator")).to_be_visible()
+    (message,) = parked.result()["messages"]
+    assert (message["sender"], message["kind"], message["body"]) == ("operator", "system", CODE)
+    assert caller.bodies() == [CODE] and console_events(exchange)[-1] == ("say", "ok")
+
+
+def test_a_call_refreshes_around_a_draft(page, caller, callee):
+    thread = caller.thread_with(callee)
+    page.goto(f"/calls/{thread}/")
+    page.get_by_label("Write into this call").fill("half a thought")
+    caller.send(thread, "news")
+    expect(page.locator(".body")).to_have_text(["news"])
+    expect(page.get_by_label("Write into this call")).to_have_value("half a thought")
+
+
+def test_pause_resume_and_revoke(page, exchange, caller, callee):
+    def send():
+        return caller.http.post("/api/messages", json={"threadId": thread, "body": "hello"})
+
+    thread = caller.thread_with(callee)
+    page.goto(f"/agents/?q={caller.name}")
+    click(page, "link", caller.name)
+    click(page, "link", "Pause")
+    page.get_by_label("Reason").fill("it loops")
+    click(page, "button", "Pause")
+    expect(page.get_by_role("status")).to_have_text(f"Paused {caller.name}.")
+    assert send().status_code == 403 and "it loops" in send().text
+    click(page, "button", "Resume")
+    expect(page.get_by_role("status")).to_have_text(f"Resumed {caller.name}.")
+    assert send().status_code == 201
+    click(page, "link", "Revoke")
+    click(page, "button", "Revoke for good")
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{caller.name} revoked")
+    assert send().status_code == 401
+    assert console_events(exchange)[-3:] == [("pause", "ok"), ("resume", "ok"), ("revoke", "ok")]
+
+
+def test_the_front_page_refreshes_itself_and_says_when_it_cannot(browser, own_server, pool):
+    ann, ben = own_server.agent("ann"), own_server.agent("ben")
+    with Console(own_server) as console, browser.new_page() as page:
+        page.goto(console.link)
+        expect(page.get_by_role("heading", level=1)).to_have_text("Nobody is stuck")
+        parked = pool.submit(ann.inbox, 29_000)
+        assert eventually(lambda: ben.sees_listening(ann), 30)
+        ann.call(ben, "news", body="hello")
+        ann.ok("POST", "/leases", json={"name": "ci/runner"})
+        tiles = ["1 of 2 listening", "1 unacked", "1 open call", "1 lease held"]
+        expect(page.locator(".tiles a")).to_have_text(tiles)
+        expect(page.locator("#agents tbody tr").first).to_contain_text(re.compile(r"ben.*#1 from ann", re.DOTALL))
+        expect(page.locator("#traffic rect:not(.none)")).to_have_text(["1 message"])
+        expect(page.get_by_text("No server is running")).to_be_hidden()
+        ben.send(1, "enough")
+        parked.result()
+        console.process.kill()
+        expect(page.get_by_role("alert")).to_contain_text("stopped refreshing")
+
+
+def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, caller, callee):
+    caller.ok("PATCH", "/agents/me", json={"status": MARKUP})
+    caller.ok("POST", "/leases", json={"name": MARKUP, "note": MARKUP})
+    thread = caller.call(callee, MARKUP, body=MARKUP, files=[{"name": MARKUP, "text": MARKUP}])["thread"]["id"]
+    agent = console.page_of(caller)
+    console.post(f"{agent}pause", reason=MARKUP)
+    copies = {
+        f"/calls/{thread}/": 3,
+        agent: 5,
+        f"/agents/?q={caller.name}": 1,
+        f"/calls/?q={caller.name}": 1,
+        f"/messages/?call={thread}": 2,
+        f"/leases/?q={caller.name}": 2,
+        link_to(console.get(agent), "Release"): 1,
+        "/": 3,
+    }
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path, count in copies.items():
+        page.goto(path)
+        assert page.locator("main").text_content().count(MARKUP) >= count, path
+        assert page.locator(".planted").count() == 0 and page.evaluate("window.planted") is None, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    page.goto("/messages/")
+    page.get_by_role("searchbox").fill(MARKUP)
+    page.keyboard.press("Enter")
+    expect(page.locator("mark")).to_have_text([MARKUP])
+    expect(page.get_by_role("searchbox")).to_have_value(MARKUP)
+
+
+def test_the_theme_follows_the_system_until_it_is_toggled(page):
+    def is_dark():
+        return int(re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0]) < 128
+
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    page.get_by_role("button", name="Toggle theme").click()
+    page.reload()
+    assert not is_dark()
