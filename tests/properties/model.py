@@ -1,0 +1,118 @@
+"""The guarantee, as plainly as it can be said. It shares no code with the server and knows no database."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False)
+class Call:
+    id: int
+    members: list
+    active_at: int
+    ended: bool = False
+
+
+@dataclass(eq=False)
+class Letter:
+    id: int
+    call: Call
+    sender: object
+    body: str
+    kind: str
+    files: list
+    # What its writer had acked by then.
+    having_acked: set
+    # Both by reader. A state is "queued", "shown" or "acked".
+    crossed: dict
+    state: dict
+
+    def as_seen_by(self, agent):
+        own = self.sender is agent
+        reader = next(member for member in self.call.members if member is not agent) if own else agent
+        return {
+            "id": self.id,
+            "threadId": self.call.id,
+            "sender": self.sender.name,
+            "recipient": reader.name,
+            "body": self.body,
+            "kind": self.kind,
+            "crossed": self.crossed.get(reader),
+            "receipts": {to.name: state for to, state in self.state.items()} if own else None,
+            "attachments": [upload for upload, _ in self.files],
+        }
+
+
+@dataclass
+class Tenure:
+    holder: object
+    claim: str | None
+    ends_at: int
+    fence: int
+
+
+@dataclass
+class Model:
+    living: list = field(default_factory=list)
+    calls: list = field(default_factory=list)
+    letters: list = field(default_factory=list)
+    tenures: dict = field(default_factory=dict)
+
+    def calls_of(self, agent):
+        return [call for call in self.calls if agent in call.members]
+
+    def readable(self, agent, call=None):
+        return [letter for letter in self.letters if agent in letter.call.members and call in (None, letter.call)]
+
+    def mail(self, agent, *states, call=None):
+        return [letter for letter in self.readable(agent, call) if letter.state.get(agent) in states]
+
+    def unacked(self, agent, call=None):
+        return self.mail(agent, "queued", "shown", call=call)
+
+    def cursor(self, agent):
+        return max((letter.id for letter in self.mail(agent, "acked")), default=0)
+
+    def readers(self, call, sender):
+        return [member for member in call.members if member is not sender and member in self.living]
+
+    def calls_by_name(self, agent, peer):
+        """Those that a name could mean: the open ones, else the latest ended one."""
+        pairs = [call for call in self.calls if set(call.members) == {agent, peer}]
+        latest = sorted(pairs, key=lambda call: (call.active_at, call.id))[-1:]
+        return [call for call in pairs if not call.ended] or latest
+
+    def show(self, agent, letters):
+        for letter in letters:
+            if letter.state.get(agent) == "queued":
+                letter.state[agent] = "shown"
+
+    def ack(self, agent, letters):
+        """Only what was shown. Gives the number passed over."""
+        for letter in letters:
+            if letter.state[agent] == "shown":
+                letter.state[agent] = "acked"
+        return sum(letter.state[agent] == "queued" for letter in letters)
+
+    def store(self, message_id, call, sender, body, now, kind="message", files=()):
+        readers = self.readers(call, sender)
+        behind = self.unacked(sender, call)
+        crossed = {reader: next((old.id for old in behind if old.sender is reader), None) for reader in readers}
+        acked = set(self.mail(sender, "acked"))
+        letter = Letter(
+            message_id, call, sender, body, kind, [*files], acked, crossed, dict.fromkeys(readers, "queued")
+        )
+        self.letters.append(letter)
+        call.ended, call.active_at = False, now
+        return letter
+
+    def answer(self, question):
+        in_thread = self.readable(question.sender, question.call)
+        return next((it for it in in_thread if it.kind == "message" and question in it.having_acked), None)
+
+    def interruptions(self, question, known):
+        """`known` is what the asker had been shown when it asked."""
+        news = [it for it in self.unacked(question.sender) if it not in known and it is not self.answer(question)]
+        return [letter for letter in news if letter.sender in question.call.members]
+
+    def tenure(self, name, now):
+        held = self.tenures.get(name)
+        return held if held and held.ends_at > now and held.holder in self.living else None
