@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -77,6 +78,15 @@ def launch(server, *args, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     command = [*server.command, "admin", *map(str, args)]
     return subprocess.Popen(command, env=server.env, cwd=server.folder, encoding="utf-8", **options)
+
+
+def refusal_without_room(server, *args, file_bytes):
+    """No file can grow past `file_bytes`."""
+    import resource
+
+    process = launch(server, *args, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes,) * 2))
+    out, err = process.communicate(timeout=PATIENCE)
+    return refusal(SimpleNamespace(returncode=process.returncode, out=out, err=err))
 
 
 def run_together(server, commands):

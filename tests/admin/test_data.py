@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from benchmarks.dataset import Dataset, token_of
-from tests.admin.support import Desk, admin, listing, owner_only, refusal
+from tests.admin.support import Desk, admin, listing, owner_only, posix_only, refusal, refusal_without_room
 from trunkline_site import environment
 from trunkline_site.storage import checking, schema
 
@@ -95,6 +95,12 @@ def test_backup_refuses_a_wrong_path_and_changes_nothing(used, target, cause):
     before = used.files()
     assert cause in refusal(used.run("admin", "backup", target))
     assert used.files() == before
+
+
+@posix_only
+def test_a_backup_that_runs_out_of_room_leaves_no_file(used):
+    assert "has room" in refusal_without_room(used, "backup", "copy.db", file_bytes=65_536)
+    assert list(used.files()) == ["trunkline.db"]
 
 
 def test_prune_removes_what_is_done_with_and_every_copy_of_it(used):

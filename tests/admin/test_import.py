@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.dataset import Dataset
 from tests.admin.support import (
+    DATA,
     PATIENCE,
     RECORDED,
     Desk,
@@ -18,6 +19,7 @@ from tests.admin.support import (
     owner_only,
     posix_only,
     refusal,
+    refusal_without_room,
     run_together,
 )
 
@@ -49,6 +51,12 @@ def test_an_earlier_backup_is_not_overwritten(old):
     earlier.write_text("earlier")
     admin(old, "list")
     assert earlier.read_text() == "earlier" and len(backups(old)) == 2
+
+
+def test_a_second_try_on_the_same_file_adds_no_backup(old):
+    admin(old, "list")
+    assert "imported" in old.holding(DATA / "0.2.db").run("admin", "list").err
+    assert len(backups(old)) == 1
 
 
 def test_acked_mail_counts_as_shown_and_unacked_mail_does_not(old):
@@ -115,6 +123,14 @@ def test_a_failure_leaves_the_original_and_nothing_else(old):
     assert "still 0.2's" in refusal(old.run("admin", "list"))
     assert old.file.read_bytes() == before
     assert set(old.files()) <= {"trunkline.db", "trunkline.db.lock"}
+
+
+@posix_only
+def test_running_out_of_room_leaves_the_original(old):
+    before = old.file.read_bytes()
+    assert "needs free space" in refusal_without_room(old, "list", file_bytes=len(before) + 4096)
+    assert old.file.read_bytes() == before
+    assert listing(old, "check")["ok"]
 
 
 @posix_only

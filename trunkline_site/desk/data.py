@@ -52,6 +52,11 @@ def copy_to(args: Namespace) -> None:
     terminal = Console(stderr=True)
     with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
         task = bar.add_task("copying and verifying", total=None)
-        copied = copying.copy_to(args.url.strip(), lambda done, total: bar.update(task, completed=done, total=total))
+
+        def report(done: int, total: int) -> None:
+            # PostgreSQL checks the foreign keys at the end, which takes a while.
+            bar.update(task, completed=done, total=total, description="committing" if done == total else None)
+
+        copied = copying.copy_to(args.url.strip(), report)
     contents = f"{counted(copied.agents, 'agent')} and {counted(copied.messages, 'message')}"
     say(f"copied {contents} to {plain.escape(copied.place)} and verified them; now set TRUNKLINE_DB to that URL")

@@ -100,6 +100,7 @@ def _copy_all(source: sqlite3.Connection, target: BaseDatabaseWrapper, report: P
             )
         _carry_sequence(source, target, table)
         schema.querying(target)(f"ANALYZE {table.name}")
+    report(tally.total, tally.total)
     return counts
 
 

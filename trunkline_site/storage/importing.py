@@ -1,5 +1,6 @@
 """Turns a database of trunkline 0.2 into ours, in place and all or nothing. import_0_2.sql moves the rows."""
 
+import filecmp
 import itertools
 import os
 import sqlite3
@@ -41,16 +42,19 @@ def _replace(original: sqlite3.Connection, file: Path) -> Path:
             original.backup(copy)
             copy.execute("PRAGMA journal_mode=DELETE")
         _build(new, old, page_size=original.execute("PRAGMA page_size").fetchone()[0])
-        backup = _free_backup_name(file)
-        files.publish(old, backup)
+        backup = _keep(old, file)
         with files.connect(new) as built:
             built.backup(original)
     return backup
 
 
-def _free_backup_name(file: Path) -> Path:
+def _keep(copy: Path, file: Path) -> Path:
+    """Overwrites no earlier backup, and adds none when a failed try left the same one."""
     names = (files.beside(file, f".0.2-backup{f'-{number}' if number > 1 else ''}") for number in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    backup = next(name for name in names if not os.path.lexists(name) or filecmp.cmp(name, copy, shallow=False))
+    if not backup.exists():
+        files.publish(copy, backup)
+    return backup
 
 
 def _build(new: Path, old: Path, page_size: int) -> None:

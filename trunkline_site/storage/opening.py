@@ -16,6 +16,7 @@ from trunkline_site.storage import files, schema
 from trunkline_site.storage.schema import State
 
 MIGRATION_LOCK = 4747
+OLDEST_SQLITE = (3, 35)  # for RETURNING
 ELSEWHERE = "set TRUNKLINE_DB to another path"
 
 
@@ -94,6 +95,8 @@ def _postgres_is_current(database: BaseDatabaseWrapper) -> bool:
 
 
 def _open_sqlite(file: Path) -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise CommandError(f"this Python has SQLite {sqlite3.sqlite_version}: use one with 3.35 or later")
     _require_writable(file)
     try:
         if _sqlite_state(_ensured(file), timeout=0) is State.CURRENT:
