@@ -1,6 +1,9 @@
 """Requests that wait, on a real server. Each asks for the longest wait, so only a wake ends it in time."""
 
-import httpx
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+
 import pytest
 
 from tests.in_process import bodies
@@ -95,9 +98,10 @@ def test_after_not_yet_the_same_key_waits_on(alice, bob, pool):
 
 
 def test_an_ask_whose_client_left_does_not_consume_the_answer(alice, bob):
-    with pytest.raises(httpx.ReadTimeout):
-        alice.http.post("/api/ask", json={"to": "bob", "subject": "s", "body": "x", "waitMs": LONGEST}, timeout=1)
-    question = next_message(bob)
+    request = json.dumps({"to": "bob", "subject": "s", "body": "x", "waitMs": LONGEST})
+    with closing(HTTPConnection("127.0.0.1", alice.server.port)) as client:
+        client.request("POST", "/api/ask", request, {"Authorization": f"Bearer {alice.token}"})
+        question = next_message(bob)
     assert eventually(lambda: not bob.sees_listening(alice), PATIENCE)
     reply(bob, question, "yes")
     assert summary(alice)["unseen"] == 1 and alice.bodies() == ["yes"]
