@@ -1,6 +1,6 @@
 """Makes the pictures in docs/images from the demo's data: python -m scripts.screenshot
 
-It needs Chromium or Chrome: on PATH, or named by TRUNKLINE_TEST_CHROMIUM.
+It needs Chromium or Chrome: on PATH, or named by CHROMIUM.
 """
 
 import os
@@ -14,11 +14,11 @@ from rich.console import Console
 from scripts.demo import BUILDER, FIXER, OPERATOR, play, staged
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
-NO_CHROMIUM = "no Chromium: put chromium or google-chrome on PATH, or name it in TRUNKLINE_TEST_CHROMIUM"
+NO_CHROMIUM = "no Chromium: put chromium or google-chrome on PATH, or name it in CHROMIUM"
 
 
 def find_chromium() -> str | None:
-    names = (os.environ.get("TRUNKLINE_TEST_CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome", "chrome")
+    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, names)), None)
 
 

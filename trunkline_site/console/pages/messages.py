@@ -25,6 +25,7 @@ BEFORE = "before"
 WALK_SECONDS = 0.5
 STEP_SECONDS = 0.04
 FIRST_STEP_IDS = 500
+LONGEST_STEP_IDS = 32_000
 EXCERPT_CHARS = 180
 LEAD_CHARS = 40
 
@@ -69,8 +70,9 @@ class Call(Filter):
 class Walk(Page):
     """Applies `Reader`, `Period` and the kinds that need deliveries itself, one range of ids at a time."""
 
-    # Where the next page starts, and whether this one ended only because its time was up.
+    # The query of the next page.
     older: str | None = None
+    # How far back it came, if its time ran out before the page was full.
     reached: Message | None = None
 
     def get_filters_params(self, params: Any = None) -> dict[str, Any]:
@@ -80,9 +82,8 @@ class Walk(Page):
         newest = Message.objects.order_by("id").values_list("id", flat=True).last() or 0
         hours = as_id(request.GET.get("hours"))
         floor = overview.first_id_since(clock.now() - hours * clock.HOUR if hours else 0)
-        ids, stopped_at = self._walk(
-            _deliveries(request), min(newest + 1, as_id(request.GET.get(BEFORE)) or newest + 1), floor
-        )
+        below = min(newest + 1, as_id(request.GET.get(BEFORE)) or newest + 1)
+        ids, stopped_at = self._walk(_deliveries(request), below, floor)
         if len(ids) > PAGE_ROWS:
             self.older = self.get_query_string({BEFORE: ids[PAGE_ROWS - 1]})
         elif stopped_at > floor:
@@ -104,7 +105,8 @@ class Walk(Page):
             if deliveries is not None:
                 found = found.filter(id__in=deliveries.filter(message__gte=low, message__lt=below).values("message"))
             ids += found.order_by("-id").values_list("id", flat=True)[: PAGE_ROWS + 1 - len(ids)]
-            below, step = low, step * 2 if time.monotonic() - started < STEP_SECONDS else step
+            was_quick = time.monotonic() - started < STEP_SECONDS
+            below, step = low, min(step * 2, LONGEST_STEP_IDS) if was_quick else max(step // 2, FIRST_STEP_IDS)
         return ids, below
 
 
