@@ -5,8 +5,8 @@ from django.db.models import QuerySet
 from phonebook import tokens
 from phonebook.models import Lease
 from phonebook.names import quoted
-from trunkline_site.core import clock, dialect
-from trunkline_site.core.errors import Refusal
+from trunkline_site.core import clock, dialect, limits
+from trunkline_site.core.errors import Refusal, invalid
 from trunkline_site.core.operations import Caller, NotYet, Outcome, Reply
 from trunkline_site.core.wakeups import switchboard
 
@@ -41,6 +41,7 @@ def take(
     if lease and not _belongs(lease, caller, claim):
         return NotYet(_taken(lease, caller, now), retry_in_ms=lease.expires_at - now)
     if lease is None:
+        _require_room(caller, now)
         lease = Lease.objects.filter(name=name).first() or Lease(name=name)
         lease.holder_id, lease.claim_hash, lease.note = caller.id, _hashed(claim), None
         lease.fence += 1
@@ -80,6 +81,12 @@ def _lock(name: str) -> tuple[Lease | None, int]:
     dialect.lock("lease", name)
     now = dialect.database_now()
     return held(now).filter(name=name).first(), now
+
+
+def _require_room(caller: Caller, now: int) -> None:
+    """Every lease is in every agent's snapshot."""
+    if held(now).filter(holder_id=caller.id).count() >= limits.LEASES_PER_AGENT:
+        raise invalid("name", f"would be one more than the {limits.LEASES_PER_AGENT} leases you may hold: release some")
 
 
 def _free(lease: Lease) -> None:

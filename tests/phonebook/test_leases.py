@@ -121,3 +121,11 @@ def test_leases_run_on_the_databases_clock(ann, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: 0)
     before = time.time() * SECOND
     assert before - 1 <= take(ann)["expiresAt"] - 900 * SECOND <= time.time() * SECOND + 1
+
+
+def test_an_agent_holds_only_so_many(ann, ben):
+    for number in range(200):
+        take(ann, name=f"file/{number}")
+    with refused("VALIDATION_ERROR", "200", "release"):
+        take(ann)
+    assert take(ann, name="file/0")["fence"] == take(ben)["fence"] == 1
