@@ -132,6 +132,12 @@ def test_files_are_their_owners_alone_and_the_log_follows_a_rotation(own_server)
         assert stat.S_IMODE(file.stat().st_mode) == 0o600 or file.stat().st_size == 0, file
 
 
+def test_the_event_logs_folder_is_made(tmp_path):
+    server = Server(tmp_path, TRUNKLINE_EVENTS=str(tmp_path / "logs" / "phone" / "events.jsonl"))
+    server.agent()
+    assert [event["op"] for event in server.events()] == ["add"]
+
+
 def test_events_say_what_happened_and_hold_no_secret(own_server):
     alice, bob = own_server.agent("alice"), own_server.agent("bob")
     message = alice.call(bob, "private subject", body="private body")["message"]

@@ -6,12 +6,14 @@ an idempotency key, a pair of agents, a thread, the members' cursors by id.
 
 import hashlib
 import re
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import OperationalError, connection
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connections
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Lookup, TextField
 
 from trunkline_site.core import clock
@@ -21,11 +23,28 @@ from trunkline_site.environment import LOCK_WAIT_SECONDS
 POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
 
 
+class _Kept(threading.local):
+    """This thread's cursor. Django takes longer to make one, and to rewrite placeholders, than SQLite to answer."""
+
+    cursor: CursorWrapper | None = None
+
+    def current(self) -> CursorWrapper:
+        if self.cursor is None or self.cursor.cursor.connection is not self.cursor.db.connection:
+            database = connections[DEFAULT_DB_ALIAS]
+            database.ensure_connection()
+            self.cursor = CursorWrapper(database.connection.cursor(), database)
+        return self.cursor
+
+
+_kept = _Kept()
+
+
 def rows(sql: str, parameters: Sequence[object] = ()) -> list[Any]:
     """Runs one statement; the rows that it returns, if any."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)  # type: ignore[arg-type]
-        return cursor.fetchall() if cursor.description else []
+    kept = _kept.current()
+    kept.execute(sql if POSTGRES else sql.replace("%s", "?"), parameters)  # type: ignore[arg-type]
+    with kept.db.wrap_database_errors:
+        return kept.cursor.fetchall() if kept.cursor.description else []
 
 
 def places(count: int) -> str:
@@ -78,10 +97,14 @@ class Mentions(Lookup):
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, parameters = self.process_lhs(compiler, connection)
         text = pack(self.rhs)
-        if all(letter.isascii() or len(_cases(letter)) == 1 for letter in text):
-            return f"{column} LIKE %s ESCAPE '\\'", (*parameters, f"%{connection.ops.prep_for_like_query(text)}%")
-        pattern = "".join(f"[{cases}]" if len(cases) > 1 or cases in "*?[" else cases for cases in map(_cases, text))
-        return f"{column} GLOB %s", (*parameters, f"*{pattern}*")
+        escaped = connection.ops.prep_for_like_query(text)
+        # LIKE is ten times as fast as GLOB. It takes any letter where it cannot fold, and GLOB looks at what is left.
+        rough = "".join(letter if letter.isascii() or len(_cases(letter)) == 1 else "_" for letter in escaped)
+        like = f"{column} LIKE %s ESCAPE '\\'", (*parameters, f"%{rough}%")
+        if rough == escaped:
+            return like
+        exact = "".join(f"[{cases}]" if len(cases) > 1 or cases in "*?[" else cases for cases in map(_cases, text))
+        return f"({like[0]} AND {column} GLOB %s)", (*like[1], *parameters, f"*{exact}*")
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, parameters = self.process_lhs(compiler, connection)
