@@ -1,5 +1,6 @@
 """A real PostgreSQL and a real Redis on loopback, from the programs on this machine."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -11,6 +12,8 @@ import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Self
+
+import psutil
 
 from benchmarks.processes import (
     LOOPBACK,
@@ -65,6 +68,14 @@ class Service(ABC):
     def kill(self) -> None:
         if self._process is not None:
             kill_family(self._process)
+
+    def cpu_seconds(self) -> float:
+        """Its children's too, also of those that have ended."""
+        spent = 0.0
+        for member in family(self._process) if self._process else ():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                spent += sum(member.cpu_times()[:4])
+        return spent
 
     def close(self) -> None:
         self.stop()
