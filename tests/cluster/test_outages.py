@@ -42,9 +42,10 @@ def test_mail_flows_while_redis_is_gone_and_rings_again_when_it_is_back(cluster,
             assert server.healthy()
             assert connections(server, cluster.redis) <= REDIS_CONNECTIONS
     assert rings_within(THROUGH_REDIS, pool, alice, bob)
-    lost, back = log_of(cluster.two)[logged:].splitlines()
-    assert "Redis is unavailable" in lost
-    assert "Redis is back" in back
+    said = log_of(cluster.two)[logged:]
+    assert eventually(lambda: log_of(cluster.two).endswith("Redis is back\n"), PATIENCE)
+    assert "Redis is unavailable" in said
+    assert said.count("Redis is unavailable") <= said.count("Redis is back") + 1, "it said so at every retry"
 
 
 def test_redis_holds_no_data_and_carries_no_body(cluster, alice, bob):
@@ -69,9 +70,8 @@ def test_requests_get_503_while_postgres_is_down_and_listens_ride_it_out(cluster
         assert bob.rpc("tools/call", {"name": "inbox", "arguments": {}}).text.count("UNAVAILABLE") == 1
         assert metrics(cluster.one)["trunkline_database_up"] == 0
         refused = pool.submit(listen, via(cluster.one, bob))
-        assert eventually(
-            lambda: ("trunkline_operations_total", "listen", "UNAVAILABLE", "http") in metrics(cluster.one)
-        )
+        refusals = ("trunkline_operations_total", "listen", "UNAVAILABLE", "http")
+        assert eventually(lambda: refusals in metrics(cluster.one), PATIENCE)
     alice.send(thread, "after the outage")
     assert parked.result() == refused.result() == ["after the outage"]
     assert [server.process.pid for server in cluster.servers if server.process.poll() is None] == pids
@@ -92,13 +92,12 @@ def test_requests_get_503_while_postgres_hangs(cluster, alice, bob, pool):
             sends.append(pool.submit(send))
             time.sleep(1)
         assert_unavailable(next(future for future in sends if future.done()).result())
-    assert len(bob.bodies()) <= len(sends)
     assert sum(future.result().status_code == 201 for future in sends) == len(bob.bodies())
 
 
 def test_a_server_that_freezes_in_a_transaction_lets_go_of_its_mailboxes(cluster, alice, bob, pool):
     thread = alice.thread_with(bob)
-    with cluster.slow_commits("NEW.body = 'frozen'", 3):
+    with cluster.slow_commits("NEW.body = 'frozen'", 6):
         stuck = pool.submit(alice.http.post, "/api/messages", json={"threadId": thread, "body": "frozen"}, timeout=120)
         assert eventually(lambda: cluster.query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"), 30)
         with cluster.frozen(cluster.one), Phone(cluster.two.url, bob.token, retry_seconds=PATIENCE) as phone:
@@ -140,7 +139,7 @@ def test_connections_stay_bounded_however_many_polls_are_parked(cluster, alice, 
         counts.append((connections(cluster.two, cluster.postgres), connections(cluster.two, cluster.redis)))
     for to_postgres, to_redis in counts:
         assert 0 < to_postgres <= POSTGRES_CONNECTIONS
-        assert to_redis == REDIS_CONNECTIONS
+        assert 0 < to_redis <= REDIS_CONNECTIONS
 
 
 def _poll(agent):

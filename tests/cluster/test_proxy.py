@@ -21,7 +21,7 @@ TEMPORARY = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "pro
 
 @pytest.fixture(scope="module")
 def nginx(tmp_path_factory, cluster):
-    """Only addresses, paths and sizes differ from the file."""
+    """Only addresses, paths and the number of workers differ from the file."""
     program = shutil.which("nginx", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
     assert program, "install nginx (Debian: apt-get install nginx-light)"
     front = Server(tmp_path_factory.mktemp("nginx"), TRUNKLINE_DB="")

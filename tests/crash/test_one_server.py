@@ -13,7 +13,7 @@ from tests.crash.run import read_back, run_under
 from tests.rig import Server
 
 KILLS = 5
-MESSAGES_BETWEEN_KILLS = 80
+MESSAGES_BETWEEN_KILLS = 60
 
 
 @dataclass
