@@ -30,6 +30,13 @@ def profiles_path() -> Path:
     return user_config_path("trunkline", appauthor=False) / "profiles.json"
 
 
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise TrunklineError("the current folder has been deleted; cd to one that exists") from error
+
+
 def canonical_url(text: str) -> str:
     """One spelling for each server, so that addresses can be compared."""
     import httpx
@@ -99,7 +106,7 @@ class Profiles:
         """The profile for the current folder, and why. A harness started from another's shell carries both marks."""
         marked = [name for name, variable in SHELL_MARKS.items() if os.environ.get(variable)]
         harnesses = [harness] if harness else marked or [ANY_HARNESS]
-        found = dict(filter(None, (self.bound(Path.cwd(), each) for each in harnesses)))
+        found = dict(filter(None, (self.bound(current_folder(), each) for each in harnesses)))
         if len(found) == 1:
             return found.popitem()
         if len(self.profiles) == 1:

@@ -77,6 +77,12 @@ def test_a_spoiled_setup_is_cured_by_what_doctor_says(bobs_machine, spoil, fault
     assert failures(bobs_machine) == {}
 
 
+def test_comments_that_gemini_allows_are_no_failure(bobs_machine):
+    bobs_machine.ok("setup", "gemini")
+    bobs_machine.write(".gemini/settings.json", b"// mine\n" + bobs_machine.project_files()[".gemini/settings.json"])
+    assert "has comments, so it was not checked" in bobs_machine.ok("doctor")
+
+
 def test_a_bad_wake_limit(bobs_machine):
     assert "whole number" in failures(bobs_machine, TRUNKLINE_WAKES_PER_HOUR="many")["wakes"]
 

@@ -38,7 +38,7 @@ def fire_once(machine, harness="claude", event="Stop", fields=None, **options):
         ("cursor", "postToolUse", "additional_context", {}),
     ],
 )
-def test_mail_is_announced_once_in_the_harnesss_format(bobs_machine, alice, bob, harness, event, field, rest):
+def test_mail_is_announced_once_in_the_format_of_the_harness(bobs_machine, alice, bob, harness, event, field, rest):
     thread = alice.call(bob, "SUBJECT", body="BODY")["thread"]["id"]
 
     answer = fire(bobs_machine, harness, event)

@@ -107,6 +107,12 @@ def test_a_command_that_moved_is_replaced_and_the_persons_options_stay(machine):
     assert machine.settings(".gemini/settings.json") == wanted
 
 
+def test_a_guide_is_added_to_a_file_with_old_mac_line_ends(machine):
+    path = machine.write("AGENTS.md", "Be kind.\r")
+    machine.ok("setup", "codex")
+    assert path.read_text().split("\n")[:2] == ["Be kind.", "<!-- trunkline: start -->"]
+
+
 def test_a_file_saved_on_windows_keeps_its_mark_line_ends_and_tabs(machine):
     path = machine.write(".mcp.json", BOM_UTF8 + '{\r\n\t"note": "é \\ud83d"\r\n}\r\n'.encode())
     machine.ok("setup", "claude")

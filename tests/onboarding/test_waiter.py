@@ -86,6 +86,19 @@ def test_an_agent_at_work_or_out_of_wakes_is_not_woken(bobs_machine, proxy, alic
     assert start_waiter(bobs_machine, TRUNKLINE_WAKES_PER_HOUR="2").wait(60) == REWAKE
 
 
+def test_a_turn_that_went_quiet_is_woken_and_told_again_if_it_was_only_slow(bobs_machine, alice, bob):
+    fire(bobs_machine, event="UserPromptSubmit")
+    (path,) = bobs_machine.home.rglob("hooks/*.json")
+    ledger = json.loads(path.read_text())
+    ledger["runs"]["claude:one"]["worked_at"] -= 120
+    path.write_text(json.dumps(ledger))
+    alice.call(bob, body="hello")
+
+    assert start_waiter(bobs_machine).wait(60) == REWAKE
+    assert fire(bobs_machine)["decision"] == "block"
+    assert fire(bobs_machine) is None
+
+
 def test_a_waiter_ends_when_its_harness_is_killed_and_a_shell_lives_on(bobs_machine, proxy):
     join = " ".join if sys.platform == "win32" else shlex.join
     script = bobs_machine.write(

@@ -59,12 +59,14 @@ def _handle(args: argparse.Namespace, event: dict[str, Any]) -> int:
         return OK
     enter_project(args.harness)
     hook = Hook(args.harness, run_of(args.harness, event), resolve(args.as_name, harness=args.harness))
-    if moment is Moment.END or (moment is Moment.START and event.get("source") != "compact"):
-        hook.forget_run()
+    if moment is Moment.START and event.get("source") != "compact":
+        hook.begin_run()
+    elif moment is Moment.END:
+        hook.end_run()
     if args.wait:
         from trunkline.harness.waiter import Waiter
 
-        return Waiter(hook.harness, hook.run_name, hook.identity).wait()
+        return Waiter(hook.harness, hook.run_name, hook.identity).wait(at_start=moment is Moment.START)
     if moment not in (Moment.START, Moment.END):
         hook.answer(moment)
     return OK
@@ -76,8 +78,14 @@ class Hook:
 
         self.harness, self.run_name, self.identity, self.ledger = harness, run_name, identity, Ledger(identity)
 
-    def forget_run(self) -> None:
-        """This also ends the run's waiter. A session that is resumed keeps its id, but is a new run."""
+    def begin_run(self) -> None:
+        """A session that is resumed keeps its id, but is a new run."""
+        with self.ledger.editing() as memory:
+            run = memory.run(self.run_name)
+            run.told, run.rung, run.warned = 0, 0, False
+
+    def end_run(self) -> None:
+        """Its waiter sees this, and leaves."""
         with self.ledger.editing() as memory:
             memory.runs.pop(self.run_name, None)
 

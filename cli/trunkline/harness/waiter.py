@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 REWAKE = 2  # the exit code by which an `asyncRewake` hook wakes Claude Code
 OWN_COMMAND_LINE = re.compile(r"\bhook .*--wait")
 TICK_SECONDS = 0.5
+CONNECTING_SECONDS = 5  # a session that is woken before its MCP servers are up has no tools to answer with
 POLL_SECONDS = 25
 OUTAGE_PAUSE_SECONDS = 2
 WORKING_SECONDS = 120  # a turn that is interrupted has no end-of-turn event; this long without a sign, it is over
@@ -45,14 +46,15 @@ class Waiter:
         self.name, self.started_at = os.urandom(8).hex(), time.time()
         self.ringing = threading.Lock()
 
-    def wait(self) -> int:
+    def wait(self, *, at_start: bool) -> int:
         if self.harness == "claude":
             output.say_json({"async": True})  # `claude -p` ignores `asyncRewake`, and would wait for this process
         with self.ledger.editing() as memory:
             memory.run(self.run_name).waiter = self.name
         threading.Thread(target=self._leave_when_unwanted, daemon=True).start()
-        line = self.ledger.waiter_lock()
-        with line.acquire(poll_interval=TICK_SECONDS):
+        if at_start:
+            time.sleep(CONNECTING_SECONDS)
+        with self.ledger.waiter_lock().acquire(poll_interval=TICK_SECONDS):
             while True:
                 if mail := self._next_mail():
                     self.ringing.acquire()
@@ -66,7 +68,7 @@ class Waiter:
         if self._holds_back(memory):
             return None
         run = memory.run(self.run_name)
-        after = max(run.rung, *(other.rung if other.rung_at > self.started_at else 0 for other in memory.runs.values()))
+        after = max(run.rung, *(other.told if other.rung_at > self.started_at else 0 for other in memory.runs.values()))
         try:
             mail = self.phone.summary(after=after)
             if mail["unacked"] and notices.worth_a_turn(mail, run):
@@ -88,7 +90,10 @@ class Waiter:
             run = memory.run(self.run_name)
             if run.waiter != self.name or self._holds_back(memory) or not notices.worth_a_turn(mail, run):
                 return False
+            before, may_be_working = run.rung, bool(run.worked_at)
             notices.record_wake(mail, run, memory)
+            if may_be_working:  # in a long tool call: a headless harness exits at the turn's end, queue and all
+                run.rung = before
             return True
 
     def _ring(self, notice: str) -> int:

@@ -12,6 +12,7 @@ from trunkline.errors import TrunklineError
 from trunkline.harness.files import replace_file
 from trunkline.onboarding.documents import Document, Unusable
 from trunkline.onboarding.parts import Part
+from trunkline.profiles import current_folder
 
 
 class Change(NamedTuple):
@@ -29,9 +30,9 @@ class Change(NamedTuple):
 
 
 def plan(name: str, parts: list[Part], *, remove: bool) -> Change:
-    path = Path(name).absolute()
+    path = current_folder() / name
     try:
-        if not Path(os.path.realpath(path)).is_relative_to(Path.cwd()):
+        if not Path(os.path.realpath(path)).is_relative_to(current_folder()):
             raise Unusable("it is a link to a place outside this folder; replace the link with a copy")
         without = Document.load(path)
         for part in parts:

@@ -24,11 +24,11 @@ from trunkline.harness.ledger import Ledger, wakes_per_hour
 from trunkline.identity import Identity, resolve
 from trunkline.line import Line
 from trunkline.network import clean_url, proxy_for
-from trunkline.onboarding.documents import Document, Unusable
+from trunkline.onboarding.documents import Document, HasComments, Unusable
 from trunkline.onboarding.layouts import LAYOUTS
 from trunkline.onboarding.parts import Hooks, Part, Server
 from trunkline.onboarding.setup import is_set_up
-from trunkline.profiles import profiles_path
+from trunkline.profiles import current_folder, profiles_path
 from trunkline.verbs import FAILED, OK
 
 EXAMPLES = """
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _examine(name: str | None) -> Iterator[Finding]:
-    places = [Path.cwd(), *Path.cwd().parents]
+    places = [current_folder(), *current_folder().parents]
     projects = {each: folder for each in LAYOUTS for folder in reversed(places) if is_set_up(each, folder)}
     chosen = {"profile": _identity(name)}
     for harness, folder in projects.items():
@@ -160,6 +160,9 @@ def _check_harness(harness: str, folder: Path) -> Iterator[Finding]:
             document = Document.load(folder / name)
             faults = [fault for part in parts if (fault := _fault(part, document))]
         except Unusable as reason:
+            if harness == "gemini" and isinstance(reason, HasComments):  # Gemini CLI allows them
+                yield Finding(NOTE, harness, f"{name} has comments, so it was not checked")
+                continue
             faults = [str(reason)]
         if faults:
             yield Finding(BAD, harness, f"{name}: {'; '.join(faults)}; {cure}")

@@ -16,6 +16,10 @@ class Unusable(Exception):
     """Why a file cannot be edited, and the cure."""
 
 
+class HasComments(Unusable):
+    """Some harnesses read such JSON, but writing it back would lose the comments."""
+
+
 class Document:
     """`data` is the parsed settings, or the text of a Markdown file. `before` is None if there is no file."""
 
@@ -60,7 +64,11 @@ class Document:
                 return text
             settings = json.loads(text if text.strip() else "{}", object_pairs_hook=_without_repeats)
         except (TOMLKitError, ValueError, RecursionError) as error:
-            raise Unusable(f"it is not valid {self.path.suffix[1:].upper()}: {error}; {_cure(error)}") from error
+            if isinstance(error, json.JSONDecodeError) and text.startswith(("//", "/*"), error.pos):
+                raise HasComments(
+                    f"it has comments (line {error.lineno}), which would be lost; take them out"
+                ) from error
+            raise Unusable(f"it is not valid {self.path.suffix[1:].upper()}: {error}; repair it") from error
         if not isinstance(settings, dict):
             raise Unusable("it does not hold a JSON object; repair it")
         return settings
@@ -81,9 +89,3 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise Unusable(f"it has the key {key!r} twice, and one would be lost; keep one")
         settings[key] = value
     return settings
-
-
-def _cure(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError) and error.doc[error.pos :].startswith(("//", "/*")):
-        return "its comments would be lost, so take them out"
-    return "repair it"

@@ -6,13 +6,12 @@ A folder that already has an agent keeps it. `trunkline join --as NAME` moves it
 import argparse
 import getpass
 import sys
-from pathlib import Path
 
 from trunkline import bodies, output, plain
 from trunkline.errors import TrunklineError
 from trunkline.harness.command import shell_line
 from trunkline.onboarding.whoami import overriding_variables
-from trunkline.profiles import Profile, Profiles, canonical_url, profiles_path
+from trunkline.profiles import Profile, Profiles, canonical_url, current_folder, profiles_path
 from trunkline.verbs import OK
 
 EXAMPLES = """
@@ -32,7 +31,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_usage(args)
-    folder = Path.cwd()
+    folder = current_folder()
     token = _read_token() if args.token else None
     profile = None
     try:
@@ -89,7 +88,7 @@ def _obtain(args: argparse.Namespace, token: str | None) -> Profile:
 
 
 def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) -> list[str]:
-    folder, now = Path.cwd(), saved.bound_exactly(Path.cwd())
+    folder, now = current_folder(), saved.bound_exactly(current_folder())
     if now and now.key != profile.key:
         choice = shell_line(["--as", saved.label(profile)])
         return [

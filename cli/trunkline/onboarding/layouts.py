@@ -59,13 +59,14 @@ def _with_waiter(command: list[str], harness: str, background: str) -> dict[str,
 
 
 def _claude(command: list[str]) -> Layout:
+    entry = {"type": "stdio", "alwaysLoad": True}  # or the agent spends a turn on looking the tools up
     settings: list[Part] = [
         Hooks("claude", _with_waiter(command, "claude", "asyncRewake")),
         Listed("approval of the entry", NAME, "enabledMcpjsonServers"),
         Listed("leave to use its tools", f"mcp__{NAME}", "allow", "permissions"),
     ]
     files: dict[str, list[Part]] = {
-        ".mcp.json": [Server("mcpServers", _relay(command, "claude"), {"type": "stdio"})],
+        ".mcp.json": [Server("mcpServers", _relay(command, "claude"), entry)],
         ".claude/settings.local.json": settings,
         ".claude/rules/trunkline.md": [Guide(GUIDE)],
     }

@@ -13,7 +13,7 @@ from trunkline.harness.dialects import harness_name
 from trunkline.onboarding import changes
 from trunkline.onboarding.layouts import LAYOUTS, Layout
 from trunkline.onboarding.whoami import overriding_variables
-from trunkline.profiles import Profile, Profiles
+from trunkline.profiles import Profile, Profiles, current_folder
 from trunkline.verbs import OK
 
 EXAMPLES = """
@@ -53,14 +53,14 @@ def run(args: argparse.Namespace) -> int:
 def _profile(saved: Profiles, args: argparse.Namespace) -> Profile | None:
     if args.as_name is not None:
         return saved.named(args.as_name)
-    if not saved.profiles or (overriding_variables() and not saved.bound(Path.cwd(), args.harness)):
+    if not saved.profiles or (overriding_variables() and not saved.bound(current_folder(), args.harness)):
         return None
     return saved.chosen(args.harness)[0]
 
 
 def _bind(saved: Profiles, profile: Profile | None, args: argparse.Namespace) -> None:
     """The only profile is bound too, or the next `join` on this machine would leave this harness without an agent."""
-    folder = Path.cwd()
+    folder = current_folder()
     if profile and (args.as_name or not saved.bound(folder, args.harness)):
         with Profiles.editing() as editing:
             editing.bind(folder, profile, args.harness)
@@ -81,11 +81,11 @@ def _describe(change: changes.Change, layout: Layout, args: argparse.Namespace) 
 def _agent_lines(saved: Profiles, profile: Profile | None, harness: str) -> list[str]:
     if profile is None:
         return []
-    before = saved.bound(Path.cwd(), harness)
+    before = saved.bound(current_folder(), harness)
     was = f" (it was {saved.label(before[0])})" if before and before[0] != profile else ""
     lines = [f"{harness} in this folder is {saved.label(profile)}{was}"]
     for other in LAYOUTS:
-        bound = saved.bound(Path.cwd(), other)
+        bound = saved.bound(current_folder(), other)
         if other != harness and bound and bound[0] == profile and is_set_up(other):
             lines.append(f"note: so is {other}, and they share a mailbox; join again, and run setup with --as NAME")
     return lines
@@ -111,6 +111,6 @@ def _steps(layout: Layout, profile: Profile | None) -> list[str]:
         steps.append(f"install {layout.programs[0]}, which is not on the PATH")
     if not shutil.which("trunkline"):
         steps.append(f"put {Path(own_command()[0]).parent} on the PATH, so that the agent's shell finds trunkline")
-    if Path.cwd() == Path.home().resolve():
+    if current_folder() == Path.home().resolve():
         steps.append("this is your home folder, so these settings may apply to every project; --remove undoes them")
     return [*steps, *layout.steps, "keep the entry and the hooks out of commits: they name a path on this machine"]
