@@ -4,7 +4,7 @@ ARG EXTRAS=""
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/trunkline \
-    && /opt/trunkline/bin/pip install --no-cache-dir -r requirements.txt -c requirements-dev.txt ".[${EXTRAS}]"
+    && /opt/trunkline/bin/pip install --no-cache-dir -r requirements.txt -c requirements-dev.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.13-slim
 COPY --from=build /opt/trunkline /opt/trunkline
