@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from tests.crash.enrolling import enrol
 from tests.crash.load import EVERYONE, Load, Written
-from tests.crash.wiretap import FAULTS, Wiretap
+from tests.crash.wiretap import CUT_OFF, FAULTS, Wiretap
 from tests.proxy import Proxy
 from trunkline import Phone
 
 # The load goes on until each of these has happened, however slow the machine.
 VERBS = ("call", "send", "group send", "reply", "hangup", "attachment", "binary body", "ask", "answer", "lease")
 QUOTA = Counter(
-    dict.fromkeys([*VERBS, *FAULTS, "if-current", "if-current refused", "request cut off by a kill"], 3)
+    dict.fromkeys([*VERBS, *FAULTS, "if-current", "if-current refused", CUT_OFF], 3)
     | {"stored, but the reply was lost": 15, "ack past unread mail": 15}
 )
+SPARE_KILLS = 10
 ACKS = "SELECT a.name, d.message_id, d.acked_at FROM calls_delivery d JOIN phonebook_agent a ON a.id = d.agent_id"
 
 
@@ -45,6 +46,11 @@ def run_under(havoc, servers, query):
         proxy.choose = wiretap.choose
         load.start()
         havoc(load, wiretap)
+        for _ in range(SPARE_KILLS):
+            if wiretap.counts[CUT_OFF] < QUOTA[CUT_OFF]:  # by chance, the kills met too few requests
+                servers[0].kill()
+                servers[0].start()
+                load.wait_for_messages(20)
         load.wait_until(lambda: _counts(load, wiretap) >= QUOTA, "every verb and fault")
         load.finish()
         for phone in load.phones.values():

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from tests import proxy
 
+CUT_OFF = "request cut off by a kill"
 FAULTS = {
     "passed on": (proxy.pass_on, 76),
     "reply dropped": (proxy.drop_reply, 8),
@@ -89,7 +90,7 @@ class Wiretap:
         tapped.status, tapped.reply = _parse(raw)
         self.tapped.append(tapped)
         if tapped.status is None:
-            self.counts["request cut off by a kill"] += 1
+            self.counts[CUT_OFF] += 1
         elif tapped.status == 201 and fault in ("reply dropped", "reply cut") and "message" in tapped.reply:
             self.counts["stored, but the reply was lost"] += 1
         elif tapped.status == 503:
