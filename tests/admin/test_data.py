@@ -86,15 +86,25 @@ def test_a_server_started_on_a_backup_goes_on_where_it_was_taken(used, history, 
     [
         ("trunkline.db", "overwrites nothing"),
         ("stale.db", "stale.db-wal exists"),
+        ("kept.db", "kept.db.faulty exists"),
+        ("trunkline.db-wal", "a file of its own"),
+        ("trunkline.db-journal", "a file of its own"),
         ("", "is a folder"),
+        ("missing/", "names a folder"),
         ("missing/copy.db", "cannot write"),
     ],
 )
 def test_backup_refuses_a_wrong_path_and_changes_nothing(used, target, cause):
     (used.folder / "stale.db-wal").touch()
+    (used.folder / "kept.db.faulty").touch()
     before = used.files()
     assert cause in refusal(used.run("admin", "backup", target))
     assert used.files() == before
+
+
+def test_a_refusal_hides_a_password_but_not_the_form_of_an_address(used):
+    assert "postgres://USER:PASSWORD@HOST:PORT/NAME" in refusal(used.run("admin", "copy-to", "nonsense"))
+    assert "s3cret" not in refusal(used.run("admin", "check", "postgres://ann:s3cret@localhost/phone"))
 
 
 @posix_only

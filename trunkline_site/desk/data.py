@@ -17,6 +17,8 @@ from trunkline_site.storage.opening import describe
 
 def backup(args: Namespace) -> None:
     file = Path(os.path.expanduser(args.file))  # noqa: PTH111 - never raises, unlike Path's
+    if args.file.endswith(("/", os.sep)):  # Path drops the slash
+        raise CommandError(f"{args.file} names a folder: name a new file, such as {file / 'backup.db'}")
     messages = backups.back_up(file)
     contents = f"{counted(messages, 'message')}, {plain.size(file.stat().st_size)}"
     say(f"backed up to {plain.escape(str(file))} and verified ({contents})")

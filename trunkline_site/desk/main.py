@@ -22,7 +22,8 @@ from trunkline_site.storage.opening import database_file, explain, open_database
 # On a database made just now these would report success, and hide that TRUNKLINE_DB is wrong.
 NEED_DATA = ("backup", "prune", "check", "copy-to")
 FLAGS = {"ttlHours": "--ttl-hours", "reason": "--reason", "threadId": "THREAD", "inviteId": "ID"}
-_CREDENTIALS = re.compile(r"(?<=://)\S*@|(?<=password=)[^\s&]+")
+# All but the placeholders in our own example of an address.
+_CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@HOST)\S*@|(?<=password=)[^\s&]+")
 
 
 def main(program: str, argv: list[str]) -> int:

@@ -13,6 +13,8 @@ from trunkline_site.core import dialect
 from trunkline_site.core.errors import first_line
 from trunkline_site.storage import checking, files, schema
 
+FAULTY = ".faulty"
+
 
 def back_up(file: Path) -> int:
     """Gives the number of messages in the copy, which gets its name only once it is whole and verified."""
@@ -37,8 +39,10 @@ def back_up(file: Path) -> int:
 def _require_free(file: Path) -> None:
     if os.path.isdir(file):  # noqa: PTH112 - never raises, unlike Path's
         raise CommandError(f"{file} is a folder: name a new file, such as {file / 'backup.db'}")
+    if file.name.lower().endswith(files.COMPANIONS):
+        raise CommandError(f"SQLite would take {file} for a file of its own, and delete it: end the name with .db")
     # SQLite would apply a WAL that was left there to the restored copy.
-    for taken in (file, *(files.beside(file, suffix) for suffix in files.COMPANIONS)):
+    for taken in (file, *(files.beside(file, suffix) for suffix in (*files.COMPANIONS, FAULTY))):
         if os.path.lexists(taken):
             raise CommandError(f"{taken} exists, and a backup overwrites nothing: name a new file")
 
@@ -49,6 +53,6 @@ def _verify(copy: Path, file: Path) -> int:
         messages: int = schema.querying(database)("SELECT COUNT(*) FROM calls_message")[0][0]
     if faults:
         # A database with a fault is still worth a copy, under a name that nobody takes for a good one.
-        files.publish(copy, kept := files.beside(file, ".faulty"))
+        files.publish(copy, kept := files.beside(file, FAULTY))
         raise CommandError(f"the copy has a fault ({faults[0]}), and is kept as {kept}: run `trunkline admin check`")
     return messages
