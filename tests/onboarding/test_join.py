@@ -43,6 +43,25 @@ def test_a_pasted_token_and_url_are_cleaned(machine, server, bob):
     assert machine.ok("inbox") == "no voicemail\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["--json"]], ids=["words", "json"])
+def test_what_add_and_rotate_print_can_be_piped_in(machine, server, flags):
+    first, second = (f"{name}{len(flags)}" for name in ("piped-a", "piped-b"))
+    for verb, name in (("add", first), ("add", second), ("rotate", second)):
+        machine.ok("join", server.url, "--token", "-", stdin=server.run("admin", verb, name, *flags).out)
+
+    machine.ok("call", second, "--as", first, "--subject", "build 42", "-m", "Is the runner free?")
+
+    assert "Is the runner free?" in machine.ok("listen", "--as", second)
+
+
+def test_stdin_with_no_token_or_several_saves_nothing(machine, server):
+    both = "".join(server.run("admin", "add", name).out for name in ("one-of-two", "two-of-two"))
+
+    assert "no token came" in machine.refused("join", server.url, "--token", "-")
+    assert "holds 2 tokens" in machine.refused("join", server.url, "--token", "-", stdin=both)
+    assert "trunkline join" in machine.refused("whoami")
+
+
 def test_a_wrong_token_saves_nothing(machine, server, bob):
     assert "UNAUTHORIZED" in machine.refused("join", server.url, "--token", "-", stdin="tl_wrong")
     assert "is bob's" in machine.refused("join", server.url, "--token", "-", "--name", "carol", stdin=bob.token)

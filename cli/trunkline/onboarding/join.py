@@ -5,6 +5,7 @@ A folder that already has an agent keeps it. `trunkline join --as NAME` moves it
 
 import argparse
 import getpass
+import re
 import sys
 
 from trunkline import bodies, output, plain
@@ -17,8 +18,11 @@ from trunkline.verbs import OK
 EXAMPLES = """
 trunkline join http://phone.lan:4747 --invite tl-invite-CODE --name bob
 trunkline join http://phone.lan:4747 --token - < token.txt
+trunkline admin add bob | trunkline join http://127.0.0.1:4747 --token -
 trunkline join --as bob
 """
+# How `admin add`, `admin rotate` and `register` print a token, in words and with --json.
+PRINTED_TOKEN = re.compile(r'(?:shown only now\)?: |"token": ?")(tl_[\w-]+)')
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +74,13 @@ def _check_usage(args: argparse.Namespace) -> None:
 def _read_token() -> str:
     if sys.stdin and sys.stdin.isatty():
         return getpass.getpass("token: ").strip()
-    return bodies.read_stdin().decode("utf-8-sig", "replace").strip()
+    text = bodies.read_stdin().decode("utf-8-sig", "replace").strip()
+    if not text:
+        raise TrunklineError("no token came on stdin; pipe in one, or the output of `trunkline admin add NAME`")
+    printed = PRINTED_TOKEN.findall(text)
+    if len(printed) > 1:
+        raise TrunklineError(f"stdin holds {len(printed)} tokens; join with one at a time")
+    return printed[0] if printed else text
 
 
 def _obtain(args: argparse.Namespace, token: str | None) -> Profile:
