@@ -29,7 +29,7 @@ def import_0_2(file: Path) -> None:
             cure = "it needs free space of four times the file's size, and a file that 0.2 can read"
             raise CommandError(f"cannot import {file} ({first_line(error)}), so it is still 0.2's: {cure}") from None
         (messages,) = original.execute("SELECT COUNT(*) FROM calls_message").fetchone()
-    output.warn(f"imported the database of trunkline 0.2 ({messages} messages); the original is kept as {backup}")
+    output.warn(f"imported the database of trunkline 0.2 (messages: {messages}); the original is kept as {backup}")
 
 
 def _replace(original: sqlite3.Connection, file: Path) -> Path:
