@@ -119,4 +119,5 @@ def _ack(caller: Caller, selection: str, parameters: Sequence[int], discard: boo
     acked = Acked(*sql.ack(caller.id, selection, parameters, clock.now(), discard=discard))
     if acked.highest_id:
         sql.raise_cursor(caller.id, acked.highest_id)
+        caller.for_event["ackedThrough"] = acked.highest_id
     return acked

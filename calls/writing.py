@@ -191,7 +191,8 @@ def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> Reply:
     if note and readers(conversation, caller.id):
         require_not_paused(caller)
         rate_limit.spend(caller.id)
-        store_message(conversation, caller, note, kind="system", backlog=sql.backlog(caller.id, thread_id=thread_id))
+        backlog = sql.backlog(caller.id, thread_id=thread_id)
+        caller.for_event["messageId"] = store_message(conversation, caller, note, kind="system", backlog=backlog)["id"]
     threads.end(thread_id, caller.id, note)
     return {"thread": threads.view(thread_id)}
 

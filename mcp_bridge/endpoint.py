@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 
 from mcp_bridge.visit import Visit
+from mcp_bridge.waits import cancel_if_asked
 from trunkline_site.core.errors import Refusal
 from trunkline_site.core.exchange import Exchange, parse_object
 
@@ -22,6 +23,7 @@ async def serve_mcp(exchange: Exchange) -> None:
         refusal = Refusal("METHOD_NOT_ALLOWED", "this MCP server is stateless, and has no stream: use POST")
         return await exchange.refuse(refusal, [(b"allow", b"POST")])
     body, visit = await exchange.read_body(), Visit(exchange)
+    cancel_if_asked(exchange.credentials("bearer"), body)
     if not _sdk.cache_info().currsize:
         await visit.require_caller()
     sdk = await _sdk()

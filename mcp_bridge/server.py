@@ -39,7 +39,7 @@ async def _list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
 
 async def _call_tool(context: Any, parameters: types.CallToolRequestParams) -> types.CallToolResult:
     visit: Visit = context.request.scope["visit"]
-    text, refused = await visit.call_tool(parameters.name, parameters.arguments or {})
+    text, refused = await visit.call_tool(parameters.name, parameters.arguments or {}, context.request_id)
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=refused)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from mcp_bridge.results import as_text
 from mcp_bridge.tools import TOOLS
-from trunkline_site.core.errors import ClientLeft, Refusal
+from mcp_bridge.waits import cancellable
+from trunkline_site.core.errors import ClientLeft, Refusal, as_refusal
 from trunkline_site.core.exchange import Exchange, on_disconnect
 from trunkline_site.core.runner import AUTHENTICATE, Invocation
 
@@ -24,20 +25,23 @@ class Visit:
     def has_run(self) -> bool:
         return self._invocation is not None
 
-    async def call_tool(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    async def call_tool(self, name: str, arguments: dict[str, Any], request_id: object) -> tuple[str, bool]:
         """The result's text, and whether it is a refusal."""
         self._invocation = invocation = self._invocation_of(name, self.unparsable_arguments or arguments)
         try:
             if invocation.operation.waits:
-                with on_disconnect(self.exchange.receive, invocation.abandon):
-                    return as_text(name, await invocation.run()), False
-            return as_text(name, await invocation.run()), False
-        except Refusal as refusal:
-            self._failure = refusal if refusal.code == "UNAUTHORIZED" else None
-            return as_text(name, refusal.as_reply()), True
+                with on_disconnect(self.exchange.receive, invocation.abandon), cancellable(invocation, request_id):
+                    reply = await invocation.run()
+            else:
+                reply = await invocation.run()
+            return as_text(name, reply, backwards=arguments.get("newest") is True), False
         except ClientLeft as left:
             self._failure = left
             return "", True
+        except Exception as error:
+            refusal = as_refusal(error)
+            self._failure = refusal if refusal.code == "UNAUTHORIZED" else None
+            return as_text(name, refusal.as_reply()), True
 
     def _invocation_of(self, name: str, arguments: dict[str, Any]) -> Invocation:
         token = self.exchange.credentials("bearer")

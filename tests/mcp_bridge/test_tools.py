@@ -142,3 +142,51 @@ def test_line_separators_are_escaped_and_other_text_is_not(alice, bob):
 def test_old_mail_says_its_age(ms, age):
     text = as_text("read", {"message": {"id": 1, "body": "x", "createdAt": clock.now() - ms}})
     assert json.loads(text)["message"].get("age") == age
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("listen", {"ack": True}), ("ask", {"to": "bob", "subject": "s", "body": "well?"})]
+)
+def test_a_cancelled_wait_consumes_nothing_though_its_connection_stays(alice, bob, pool, tool, arguments):
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    alice.thread_with(bob)
+    waiting = pool.submit(alice.tool, tool, **arguments, waitMs=60_000)
+    assert eventually(lambda: bob.sees_listening(alice))
+    assert bob.http.post("/mcp", json=cancel).status_code == 202 and bob.sees_listening(alice)
+    assert alice.http.post("/mcp", json=cancel).status_code == 202
+    bob.send(bob.threads()[0]["id"], "late", ackThrough=bob.inbox()["cursor"])
+    assert waiting.result()["messages"] == [] and alice.bodies() == ["late"]
+
+
+@pytest.mark.parametrize(("tool", "options"), [("send", {}), ("ask", {"waitMs": 0})])
+def test_mail_comes_before_ones_own_long_message_which_is_cut(alice, bob, tool, options):
+    bob.call(alice, body="wait!")
+    text = alice.tool_result(tool, to="bob", body="x" * 60_000, **options)["content"][0]["text"]
+    assert len(text) < 2000 and text.index('"hint"') < text.index("wait!") < text.index("xxx")
+    assert json.loads(text)["message"]["excerpt"] and bob.bodies() == ["x" * 60_000]
+
+
+def test_a_key_used_over_http_may_be_repeated_here(alice, bob):
+    request = {"threadId": alice.thread_with(bob), "body": "once"}
+    first = alice.ok("POST", "/messages", 201, json=request, headers={"Idempotency-Key": "both"})
+    assert alice.tool("send", **request, key="both")["message"]["id"] == first["message"]["id"]
+    assert bob.bodies() == ["once"]
+
+
+def test_a_hangup_note_is_not_offered_a_reply(alice, bob):
+    alice.tool("hangup", threadId=alice.thread_with(bob), note="done")
+    inbox = bob.tool("inbox")
+    assert inbox["hint"] == f"unacked: when handled, ack {{throughMessageId:{inbox['cursor']}}}"
+
+
+def test_the_hint_leads_to_a_body_that_came_as_a_file(alice, bob):
+    file = alice.ok("POST", "/attachments", 201, params={"name": "a"}, content=b"long")["attachment"]["id"]
+    message = alice.call(bob, bodyFile=file)["message"]["id"]
+    assert f"read {{messageId:{message},attachment:{file}}}" in bob.tool("inbox")["hint"]
+
+
+def test_history_says_how_to_go_on_in_the_direction_asked(alice, bob):
+    thread = alice.thread_with(bob)
+    first, _, last = (alice.send(thread, "x")["id"] for _ in range(3))
+    assert bob.tool("history", threadId=thread, limit=1)["hint"] == f"2 later: go on with afterId:{first}"
+    assert bob.tool("history", threadId=thread, limit=1, newest=True)["hint"].endswith(f"newest and beforeId:{last}")

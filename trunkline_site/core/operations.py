@@ -1,7 +1,7 @@
 """A verb is defined once. Routes, MCP tools, OpenAPI and the event log all read this definition."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rest_framework.serializers import Serializer
@@ -22,6 +22,8 @@ class Caller:
     key: str | None = None
     # A person is looking through a browser, so nothing counts as shown.
     peeking: bool = False
+    # What the event log should say, and the reply does not.
+    for_event: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

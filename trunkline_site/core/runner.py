@@ -50,6 +50,7 @@ class Invocation:
     _wait_ms: int = 0
     _waited: float | None = None
     _left: bool = False
+    _cancelled: bool = False
     _waiter: Waiter = field(default_factory=Waiter)
 
     async def run(self) -> Reply:
@@ -74,6 +75,15 @@ class Invocation:
         switchboard.release(self._waiter)
         self._waiter.ring()
 
+    def cancel(self) -> None:
+        """Ends the wait as if its time were up, so that nothing more is shown, acked or taken."""
+        self._cancelled = True
+        self._waiter.ring()
+
+    @property
+    def _may_wait(self) -> bool:
+        return not (self._cancelled or switchboard.closing)
+
     async def _settle(self) -> Reply:
         pool = workers.writers() if self.operation.writes else workers.readers()
         outcome = await pool.submit(self._begin)
@@ -97,6 +107,8 @@ class Invocation:
 
     def _again(self, last: NotYet) -> Outcome:
         caller = self._authenticate()
+        if self._cancelled:
+            return last
         return last.then(caller) if last.then else self.operation.service(caller, **self._arguments)
 
     def _authenticate(self) -> Caller:
@@ -116,12 +128,12 @@ class Invocation:
     async def _wait(self, outcome: Outcome, pool: workers.Workers) -> Outcome:
         parked_at = time.monotonic()
         deadline = parked_at + self._wait_ms / 1000
-        while isinstance(outcome, NotYet) and not switchboard.closing and (left := deadline - time.monotonic()) > 0:
+        while isinstance(outcome, NotYet) and self._may_wait and (left := deadline - time.monotonic()) > 0:
             await self._waiter.wait(left if outcome.retry_in_ms is None else min(left, outcome.retry_in_ms / 1000))
             self._waited = time.monotonic() - parked_at
             if self._left:
                 raise ClientLeft
-            if not switchboard.closing:
+            if self._may_wait:
                 outcome = await self._retry(outcome, pool)
         return outcome
 
@@ -142,6 +154,9 @@ class Invocation:
         for name in ("auth",) if unknown else self.operation.event_names:
             agent = self.caller.name if self.caller else _named_agent(result)
             event = _event(name, self.surface, agent, self._arguments, result, started)
+            if self.caller and not isinstance(result, Refusal):
+                for fact, value in self.caller.for_event.items():
+                    event.setdefault(fact, value)
             if self._waited is not None:
                 event["waitedMs"] = round(self._waited * 1000)
             events.record_soon(event)
@@ -180,8 +195,9 @@ def _named_agent(result: Reply | Refusal) -> str | None:
 def _event(
     name: str, surface: str, agent: str | None, arguments: Reply, result: Reply | Refusal, started: float
 ) -> events.Event:
-    event = {"ts": clock.now(), "op": name, "surface": surface, "agent": agent, "outcome": "ok"}
-    event["durationMs"] = round((time.monotonic() - started) * 1000)
+    duration = round((time.monotonic() - started) * 1000)
+    event = {"ts": clock.now() - duration, "op": name, "surface": surface, "agent": agent, "outcome": "ok"}
+    event["durationMs"] = duration
     if "thread_id" in arguments:
         event["threadId"] = arguments["thread_id"]
     if isinstance(result, Refusal):
@@ -192,6 +208,6 @@ def _event(
         event["threadId"], event["messageId"] = message["threadId"], message["id"]
     if "messages" in result and name in ("listen", "ask"):
         event["deliveredCount"] = len(result["messages"]) + bool(result.get("answer"))
-    if (acked := result.get("ackedThroughMessageId", arguments.get("ack_through"))) is not None:
-        event["ackedThrough"] = acked
+    if "ackedThroughMessageId" in result:
+        event["ackedThrough"] = result["ackedThroughMessageId"]
     return event
