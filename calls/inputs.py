@@ -46,6 +46,7 @@ class SendInput(ContentInput):
 
 class SendInThreadInput(SendInput):
     threadId = Id(source="path_thread_id")
+    to = name_field(required=False, allow_null=True)
 
 
 class AskInput(SendInput):

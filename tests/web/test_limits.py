@@ -120,3 +120,40 @@ def test_pipelined_requests_are_answered_in_order(server, alice):
         )
         replies = read_to_end(connection)
     assert 0 < replies.index(b'"cursor"') < replies.index(b'{"ok":true}')
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_http2_is_declined_and_the_body_kept(server, alice, bob, chunked):
+    body = json.dumps({"note": "kept"}).encode()
+    offer = ["Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"]
+    framing = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {len(body)}"
+    content = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body) if chunked else body
+    with connect(server) as connection:
+        connection.sendall(
+            head(f"POST /api/calls/{alice.thread_with(bob)}/hangup", alice.token, *offer, framing) + content
+        )
+        assert connection.recv(65536).startswith(b"HTTP/1.1 200")
+    assert bob.bodies() == ["kept"]
+
+
+def test_endless_headers_are_cut_off(server):
+    with connect(server) as connection, pytest.raises(ConnectionError):
+        connection.sendall(b"GET /api/health HTTP/1.1\r\nX-Long: ")
+        for _ in range(256):
+            connection.sendall(b"x" * 65536)
+
+
+@pytest.mark.parametrize(
+    ("query", "header"), [(b"?a=\xff", "X-Plain: 1"), (b"", "Content-Type: text/plain; charset*=none'en'%ff")]
+)
+def test_an_unreadable_query_or_content_type_is_no_500(server, alice, query, header):
+    with connect(server) as connection:
+        request = head("GET /api/agents", alice.token, header, "Connection: close")
+        connection.sendall(request.replace(b"/agents", b"/agents" + query))
+        assert read_to_end(connection).split()[1] in (b"400", b"422")
+
+
+@pytest.mark.parametrize("accept", ["*/*", "text/html"])
+def test_a_form_with_too_many_fields_is_refused(server, alice, accept):
+    form, headers = {f"f{number}": "x" for number in range(1100)}, {"Origin": server.url, "Accept": accept}
+    assert alice.http.post("/api/calls", data=form, auth=("alice", alice.token), headers=headers).status_code == 422

@@ -10,7 +10,9 @@ def test_curl_d_needs_no_content_type(alice, bob):
     assert bob.bodies() == ["a=b&c"]
 
 
-@pytest.mark.parametrize("accept", ["*/*", "text/html, image/gif, */*; q=.2", "text/plain", "application/xml"])
+@pytest.mark.parametrize(
+    "accept", ["*/*", "text/html, image/gif, */*; q=.2", "application/json, text/html", "text/plain", "application/xml"]
+)
 def test_a_program_gets_json_whatever_it_accepts(alice, bob, accept):
     alice.call(bob, body="hello")
     inbox = bob.ok("GET", "/inbox", headers={"Accept": accept})
@@ -24,6 +26,17 @@ def test_the_scheme_of_a_token_has_no_case_and_spaces_around_it_do_not_count(ali
 @pytest.mark.parametrize("address", [f"/api/calls/{2**64}/messages", "/api/calls/x/messages", "/api/search?text=%ff"])
 def test_bad_addresses_are_ordinary_refusals(alice, address):
     assert alice.http.get(address).json()["error"]["code"] == "VALIDATION_ERROR"
+
+
+def test_a_whole_number_may_be_written_as_a_float(alice):
+    assert alice.ok("GET", "/inbox?waitMs=1.0")["messages"] == []
+    assert alice.http.get("/api/inbox?waitMs=1.5").status_code == 422
+
+
+def test_null_targets_beside_the_path_are_ignored(alice, bob):
+    request = {"body": "x", "to": None, "threadId": None}
+    alice.ok("POST", f"/calls/{alice.thread_with(bob)}/messages", 201, json=request)
+    assert bob.bodies() == ["x"]
 
 
 def test_a_second_thread_beside_the_path_is_refused(alice, bob, carol):

@@ -1,5 +1,6 @@
 """Starting and stopping, a database that fails, and the event log."""
 
+import json
 import os
 import signal
 import socket
@@ -78,11 +79,12 @@ def test_a_stray_argument_exits_1(tmp_path):
 def test_a_signal_answers_every_kind_of_wait_and_exits_0(own_server, pool, number):
     alice, bob, carol = (own_server.agent() for _ in range(3))
     asked = pool.submit(alice.ok, "POST", "/ask", 201, json={"to": carol.name, "body": "there?"})
-    listened = pool.submit(bob.tool, "listen")
+    listened = pool.submit(bob.rpc, "tools/call", {"name": "listen"})
     assert eventually(lambda: carol.sees_listening(alice) and carol.sees_listening(bob), 20)
     own_server.process.send_signal(number)
     assert own_server.process.wait(15) == 0
-    assert asked.result()["answer"] is None and listened.result()["messages"] == []
+    assert asked.result()["answer"] is None and listened.result().headers["Connection"] == "close"
+    assert json.loads(listened.result().json()["result"]["content"][0]["text"])["messages"] == []
     assert "Traceback" not in (own_server.folder / "server.log").read_text()
 
 
@@ -157,6 +159,19 @@ def test_events_say_what_happened_and_hold_no_secret(own_server):
     assert events[5]["deliveredCount"] == 1 and events[6]["ackedThrough"] == message["id"]
     assert events[7]["waitedMs"] >= 40 and events[8]["errorCode"] == "UNAUTHORIZED"
     assert "private" not in str(events) and "tl_" not in str(events)
+
+
+def test_events_have_the_start_the_real_ack_and_the_id_of_a_note(own_server):
+    alice, bob = own_server.agent(), own_server.agent()
+    first = alice.call(bob, body="one")["message"]
+    bob.inbox()
+    bob.send(first["threadId"], "two", ackThrough=first["id"] + 100)
+    bob.inbox(300)
+    bob.ok("POST", f"/calls/{first['threadId']}/hangup", json={"note": "bye"})
+    assert eventually(lambda: own_server.events()[-1]["op"] == "hangup")
+    sent, waited, hung_up = own_server.events()[-3:]
+    assert sent["ackedThrough"] == first["id"] and hung_up["messageId"] == alice.inbox()["cursor"]
+    assert hung_up["ts"] - waited["ts"] >= 290
 
 
 def test_admin_imports_no_server_and_no_mcp(tmp_path):

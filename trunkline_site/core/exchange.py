@@ -11,6 +11,7 @@ from typing import Any
 
 from trunkline_site.core import limits
 from trunkline_site.core.errors import ClientLeft, Refusal, invalid
+from trunkline_site.core.wakeups import switchboard
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -56,13 +57,14 @@ def _date(second: int) -> bytes:
     return formatdate(second, usegmt=True).encode()
 
 
-def common_headers(length: int) -> list[tuple[bytes, bytes]]:
+def common_headers(length: int, *, last: bool = False) -> list[tuple[bytes, bytes]]:
     """Clients take a message's age from `Date`, so that their own clock may be wrong."""
     return [
         (b"content-length", b"%d" % length),
         (b"date", _date(int(time.time()))),
         (b"cache-control", b"no-store"),
         (b"x-content-type-options", b"nosniff"),
+        *([(b"connection", b"close")] if last or switchboard.closing else []),
     ]
 
 
@@ -127,10 +129,8 @@ class Exchange:
         await self.reply(refusal.status, json_bytes(refusal.as_reply()), [JSON_TYPE, *own, *headers])
 
     async def reply(self, status: int, body: bytes, headers: Headers) -> None:
-        headers = [*headers, *common_headers(len(body))]
         cut_short = not self._body_read and self._has_body()
-        if cut_short:
-            headers.append((b"connection", b"close"))
+        headers = [*headers, *common_headers(len(body), last=cut_short)]
         await self.send({"type": "http.response.start", "status": status, "headers": headers})
         await self.send({"type": "http.response.body", "body": body, "more_body": cut_short})
         if cut_short:

@@ -12,7 +12,7 @@ from trunkline_site.core import limits
 from trunkline_site.core.errors import invalid_fields
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,30}")
+_WHOLE_NUMBER = re.compile(r"#?(-?[0-9]{1,30})(\.0+)?")
 _TRUTH = {"true": True, "1": True, "on": True, "false": False, "0": False}
 _PRESENCE: dict[str, Any] = {"required": "is required", "null": "cannot be null: leave it out instead"}
 
@@ -48,7 +48,8 @@ class Number(serializers.IntegerField):
     def to_internal_value(self, data: Any) -> int:
         whole = type(data) is int or (type(data) is float and data.is_integer())
         if not whole or not self.least <= data <= self.most:
-            raise ValidationError(f"must be a whole number from {self.least} to {self.most}")
+            quoted = ", not a string" if isinstance(data, str) and data.isdecimal() else ""
+            raise ValidationError(f"must be a whole number from {self.least} to {self.most}{quoted}")
         return int(data)
 
 
@@ -133,8 +134,8 @@ def from_text(serializer: type[Input], texts: Mapping[str, str]) -> dict[str, An
 
 
 def _typed(field: Any, text: str) -> Any:
-    if isinstance(field, Number) and _WHOLE_NUMBER.fullmatch(digits := text.strip().removeprefix("#")):
-        return int(digits)
+    if isinstance(field, Number) and (number := _WHOLE_NUMBER.fullmatch(text.strip())):
+        return int(number[1])
     if isinstance(field, Flag):
         return _TRUTH.get(text.lower(), text)
     return text

@@ -22,6 +22,7 @@ PAGE_CHARS = 10_000_000
 WAIT_MS = 60_000
 PARKED_PER_AGENT = 1_000
 
+HEADER_BYTES = 16 * 2**10
 REQUEST_BYTES = 2**20
 # For the headers, and again for the body, which earns another second with every 32 KiB.
 REQUEST_SECONDS = 30

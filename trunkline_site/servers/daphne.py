@@ -12,6 +12,7 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from twisted.internet import defer, reactor
 from twisted.web import http
 
+from trunkline_site.core import limits
 from trunkline_site.core.exchange import Message
 from trunkline_site.servers.lifecycle import lifecycle
 from trunkline_site.servers.stragglers import stragglers
@@ -96,6 +97,7 @@ class StreamingRequest(WebRequest):  # type: ignore[misc]
 
 class Channel(http.HTTPChannel):
     requestFactory = StreamingRequest
+    totalHeadersSize = limits.HEADER_BYTES
 
     def connectionMade(self) -> None:
         super().connectionMade()  # type: ignore[no-untyped-call]
@@ -110,8 +112,10 @@ class Channel(http.HTTPChannel):
         super().connectionLost(reason)  # type: ignore[no-untyped-call]
 
     def drop(self) -> None:
-        """Lets a slow client finish its download first."""
         self.loseConnection()  # type: ignore[no-untyped-call]
+
+    def abort(self) -> None:
+        self.transport.abortConnection()  # type: ignore[union-attr]
 
 
 class Factory(HTTPFactory):  # type: ignore[misc]

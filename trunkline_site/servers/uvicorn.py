@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
+import httptools
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -15,13 +16,48 @@ from trunkline_site.servers.stragglers import stragglers
 
 
 class Protocol(HttpToolsProtocol):
-    """uvicorn alone waits for ever on headers that have begun."""
+    """uvicorn alone takes headers of any size at any pace, and drops the body of a request that offers an upgrade."""
+
+    # None while no headers are arriving.
+    _header_bytes: int | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         stragglers.expect_request(self)
 
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            self.send_400_response("not a valid HTTP request")
+        else:
+            if (self._header_bytes or 0) > limits.HEADER_BYTES:
+                self.send_400_response(f"the headers are over their limit of {limits.HEADER_BYTES} bytes")
+
+    def _should_upgrade(self) -> bool:
+        """Keeps uvicorn from starting the app on a request that `_decline_upgrade` will parse again."""
+        return True
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """`curl --http2` and Java's client offer HTTP/2 with every request."""
+        lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
+        if len(lines) == len(self.headers):  # CONNECT
+            return self.send_400_response("this server is not a proxy")
+        start = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+        self.parser = httptools.HttpRequestParser(self)
+        return self.data_received(b"".join([start, *lines, b"\r\n", rest]))
+
+    def on_message_begin(self) -> None:
+        self._header_bytes = 0
+        super().on_message_begin()
+
     def on_headers_complete(self) -> None:
+        self._header_bytes = None
         stragglers.forget(self)
         super().on_headers_complete()
 
@@ -36,6 +72,9 @@ class Protocol(HttpToolsProtocol):
 
     def drop(self) -> None:
         self.transport.close()
+
+    def abort(self) -> None:
+        self.transport.abort()
 
 
 class Uvicorn(uvicorn.Server):

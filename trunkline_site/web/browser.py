@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.core.exceptions import SuspiciousOperation
 from django.urls import get_resolver
 from rest_framework.exceptions import ParseError
 from rest_framework.renderers import BrowsableAPIRenderer
@@ -27,8 +28,12 @@ def accepts_html(exchange: Exchange) -> bool:
 
 
 def wants_page(exchange: Exchange) -> bool:
-    """Some HTTP libraries list HTML beside */* by default, and their programs must get JSON."""
-    if not accepts_html(exchange) or b"format=json" in exchange.scope["query_string"]:
+    """Some HTTP libraries list HTML beside */* by default. They, and whoever sends a bearer token, must get JSON."""
+    if (
+        not accepts_html(exchange)
+        or exchange.credentials("bearer") is not None
+        or b"format=json" in exchange.scope["query_string"]
+    ):
         return False
     return exchange.credentials("basic") is not None or "*/*" not in exchange.header(b"accept")
 
@@ -83,7 +88,7 @@ def _name_and_token(basic: str) -> tuple[str, str | None]:
 def _form_data(operation: Operation, request: Request) -> dict[str, Any] | Refusal:
     try:
         filled = {name: text for name, text in request.POST.items() if text and isinstance(text, str)}
-    except ParseError:
+    except (ParseError, SuspiciousOperation):
         return invalid("request", "is not a readable form: send it again")
     return from_text(operation.input, filled)
 

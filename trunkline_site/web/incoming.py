@@ -31,7 +31,7 @@ def with_path(
         return data
     named = from_text(operation.input, path)
     for name, value in named.items():
-        if data.get(name, value) != value:
+        if data.get(name) not in (None, value):
             return invalid(name, "differs from the one in the path: give only one target")
     return {**data, **named}
 

@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from trunkline_site.core.errors import Refusal
+from trunkline_site.core.errors import Refusal, invalid
 from trunkline_site.core.exchange import Exchange, json_bytes, refusal_headers
 from trunkline_site.core.operations import Operation, Reply
 from trunkline_site.core.runner import AUTHENTICATE, Invocation
@@ -43,7 +43,7 @@ class OperationView(APIView):
 
     async def respond(self, exchange: Exchange, body: bytes, path: Mapping[str, str]) -> HttpResponse:
         self.args, self.kwargs = (), dict(path)
-        self.request = request = Request(ASGIRequest(exchange.scope, io.BytesIO(body)), parsers=self.get_parsers())
+        self.request = request = Request(_django_request(exchange, body), parsers=self.get_parsers())
         as_page = browser.wants_page(exchange)
         renderer: BaseRenderer = browser.PageRenderer() if as_page else CompactJSONRenderer()
         request.accepted_renderer, request.accepted_media_type = renderer, renderer.media_type
@@ -96,6 +96,13 @@ def view_of(path_names: tuple[str, ...], operations: Mapping[str, Operation]) ->
     handlers = {method.lower(): OperationView.respond for method in operations}
     view = type("View", (OperationView,), {"operations": operations, "path_names": path_names, **handlers})
     return view.as_view()  # type: ignore[attr-defined, no-any-return]
+
+
+def _django_request(exchange: Exchange, body: bytes) -> ASGIRequest:
+    try:
+        return ASGIRequest(exchange.scope, io.BytesIO(body))
+    except (ValueError, LookupError):
+        raise invalid("request", "has an unreadable query or Content-Type: send UTF-8, %-escaped in a query") from None
 
 
 def _download(file: Reply) -> HttpResponse:
