@@ -157,7 +157,7 @@ def test_events_say_what_happened_and_hold_no_secret(own_server):
         ("auth", "http", None),
     ]
     assert events[5]["deliveredCount"] == 1 and events[6]["ackedThrough"] == message["id"]
-    assert events[7]["waitedMs"] >= 40 and events[8]["errorCode"] == "UNAUTHORIZED"
+    assert events[5]["waitedMs"] == 0 and events[7]["waitedMs"] >= 40 and events[8]["errorCode"] == "UNAUTHORIZED"
     assert "private" not in str(events) and "tl_" not in str(events)
 
 

@@ -48,7 +48,7 @@ class Invocation:
     caller: Caller | None = None
     _arguments: dict[str, Any] = field(default_factory=dict)
     _wait_ms: int = 0
-    _waited: float | None = None
+    _waited: float = 0
     _left: bool = False
     _cancelled: bool = False
     _waiter: Waiter = field(default_factory=Waiter)
@@ -157,7 +157,7 @@ class Invocation:
             if self.caller and not isinstance(result, Refusal):
                 for fact, value in self.caller.for_event.items():
                     event.setdefault(fact, value)
-            if self._waited is not None:
+            if self.operation.waits or name == "listen":
                 event["waitedMs"] = round(self._waited * 1000)
             events.record_soon(event)
 
