@@ -1,5 +1,7 @@
 """The one error that the client raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 UNREACHABLE = "UNREACHABLE"
@@ -24,3 +26,13 @@ class TrunklineError(Exception):
         """This error in the API's shape."""
         details = {"details": self.details} if self.details else {}
         return {"error": {"code": self.code, "message": self.message, **details}}
+
+
+@contextmanager
+def after_sending(message_id: int) -> Iterator[None]:
+    """A failure in this block must not read as a failure to send, or the message comes twice."""
+    try:
+        yield
+    except TrunklineError as error:
+        message = f"{error.message}; #{message_id} was sent, so do not repeat it"
+        raise TrunklineError(message, error.code, error.status, error.details) from error

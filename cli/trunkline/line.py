@@ -95,6 +95,16 @@ class Line:
         """Whether the server may have carried out the request that ended in this error."""
         return (self._reached and error.code == UNREACHABLE) or error.status in (502, 504)
 
+    def send(self, method: str, path: str, **options: Any) -> Any:
+        """One try, for `retrying`: the JSON reply to a request with these httpx options."""
+        try:
+            request = self.http.build_request(method, f"/api{path}", **options)
+        except UnicodeEncodeError as error:
+            raise TrunklineError("an argument is not valid UTF-8; convert it to UTF-8") from error
+        except httpx.InvalidURL as error:
+            raise TrunklineError("an argument is far too long; shorten it") from error
+        return self.reply_of(self.http.send(request))
+
     def reply_of(self, response: httpx.Response) -> Any:
         """The JSON of a successful response; any other is raised."""
         self._reached = True
@@ -117,13 +127,7 @@ class Line:
         headers = {"Idempotency-Key": key} if key else {}
         timeout = httpx.Timeout(SILENCE_SECONDS, read=SILENCE_SECONDS + given.get("waitMs", 0) / 1000)
         content: Fields = {"params": given} if method == "GET" else {"json": given}
-        try:
-            request = self.http.build_request(method, f"/api{path}", headers=headers, timeout=timeout, **content)
-        except UnicodeEncodeError as error:
-            raise TrunklineError("an argument is not valid UTF-8; convert it to UTF-8") from error
-        except httpx.InvalidURL as error:
-            raise TrunklineError("an argument is far too long; shorten it") from error
-        return self.reply_of(self.http.send(request))
+        return self.send(method, path, headers=headers, timeout=timeout, **content)
 
     def _refusal(self, response: httpx.Response, reply: object) -> TrunklineError:
         match reply:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Literal, Self, TypeVar
 
 from trunkline import bodies, shapes, transfers
-from trunkline.errors import TrunklineError
+from trunkline.errors import TrunklineError, after_sending
 from trunkline.line import RETRY_SECONDS, Fields, Line, pause_before
 from trunkline.shapes import checked
 from trunkline.spelling import in_any_capitals
@@ -81,7 +81,8 @@ class Phone:
         key: str | None = None,
     ) -> shapes.Called:
         """Open a thread; `also` makes it a group. Without content nobody is rung."""
-        fields = {"to": to, "also": list(also) or None, "subject": subject, **self._content(body, attachments)}
+        others = [also] if isinstance(also, str) else list(also)
+        fields = {"to": to, "also": others or None, "subject": subject, **self._content(body, attachments)}
         return checked(shapes.Called, self._write("/calls", fields, key))
 
     def send(
@@ -124,19 +125,20 @@ class Phone:
         fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
         # The answer is acked by a request of its own, once it has arrived here.
         fields |= {"subject": subject, "ack": False}
-        key, deadline = key or _new_key(), time.monotonic() + wait
+        key, deadline = _usable_key(key), time.monotonic() + wait
 
         def put(named: Fields) -> tuple[Fields, shapes.Asked]:
             return named, checked(shapes.Asked, self._line.request("POST", "/ask", {**named, "waitMs": 0}, key=key))
 
         with self._unsure_if_stored():
             question, asked = self._by_name(put, fields)
-        if on_sent:
-            on_sent(asked)
-        if not _heard(asked) and (left := deadline - time.monotonic()) > 0:
-            asked = self._line.poll("POST", "/ask", question, left, _heard, key=key)
-        if ack and asked["answer"]:
-            self.ack_messages([asked["answer"]["id"]])
+        with after_sending(asked["message"]["id"]):
+            if on_sent:
+                on_sent(asked)
+            if not _heard(asked) and (left := deadline - time.monotonic()) > 0:
+                asked = self._line.poll("POST", "/ask", question, left, _heard, key=key)
+            if ack and asked["answer"]:
+                self.ack_messages([asked["answer"]["id"]])
         return asked
 
     def hangup(self, thread: int, note: str | None = None, *, key: str | None = None) -> shapes.HungUp:
@@ -258,7 +260,7 @@ class Phone:
         return fields | {"bodyFile": self.upload(BODY_FILE_NAME, data)["id"]}
 
     def _write(self, path: str, fields: Fields, key: str | None) -> Any:
-        key = key or _new_key()
+        key = _usable_key(key)
         with self._unsure_if_stored():
             return self._by_name(lambda named: self._line.request("POST", path, named, key=key), fields)
 
@@ -280,5 +282,8 @@ def _heard(asked: shapes.Asked) -> bool:
     return bool(asked["answer"] or asked["messages"])
 
 
-def _new_key() -> str:
-    return os.urandom(16).hex()
+def _usable_key(key: str | None) -> str:
+    """The caller's key or a new one. It travels as a header, where a bad one would look like an outage."""
+    if key and not (key.isascii() and key.isprintable() and key == key.strip()):
+        raise TrunklineError("a key must be printable ASCII, with no space at either end")
+    return key or os.urandom(16).hex()

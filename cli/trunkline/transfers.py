@@ -26,14 +26,15 @@ def upload(line: Line, name: str, data: bytes, progress: Progress | None) -> Att
                 progress(name, min(start + CHUNK_BYTES, len(data)), len(data))
 
     def attempt(_again: bool) -> Attachment:
-        response = line.http.post(
-            "/api/attachments",
+        reply = line.send(
+            "POST",
+            "/attachments",
             params={"name": name, "sha256": hashlib.sha256(data).hexdigest()},
             content=chunks(),
             headers={"Content-Type": "application/octet-stream", "Content-Length": str(len(data))},
             timeout=TRANSFER_SILENCE_SECONDS,
         )
-        attachment: Attachment = line.reply_of(response)["attachment"]
+        attachment: Attachment = reply["attachment"]
         return attachment
 
     return line.retrying(attempt, line.retry_seconds)

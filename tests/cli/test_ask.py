@@ -1,9 +1,12 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.cli.support import PATIENCE, finish, next_mail, out, start
-from tests.proxy import drop_reply
+from tests.proxy import drop_reply, drop_request
 from tests.rig import eventually
+from trunkline import TrunklineError
 
 
 def answer(agent, question, body):
@@ -67,3 +70,12 @@ def test_a_lost_reply_does_not_hide_the_mail_that_interrupts(alice, bob, proxy):
     assert eventually(lambda: len(proxy.requests) == 2, PATIENCE)
     bob.send(next_mail(bob)["threadId"], "You first")
     assert "| You first" in finish(asking, 3)
+
+
+def test_an_outage_during_the_wait_says_that_the_question_was_sent(alice, bob, proxy, phone_of):
+    def cut_off(_asked):
+        proxy.choose = lambda request: drop_request
+
+    with pytest.raises(TrunklineError) as raised:
+        phone_of(alice, proxy.url, retry_seconds=0.1).ask("Well?", thread=alice.thread_with(bob), on_sent=cut_off)
+    assert raised.value.code == "UNREACHABLE" and f"#{next_mail(bob)['id']} was sent" in raised.value.message

@@ -44,3 +44,21 @@ def test_a_summary_counts_and_shows_nothing(alice, bob, phone_of):
     number, phone = alice.call(bob, body="hi")["message"]["id"], phone_of(bob)
     assert phone.summary(wait=PATIENCE)["senders"] == [{"name": "alice", "count": 1}]
     assert phone.summary(after=number)["unacked"] == 0 and phone.ack(number)["skipped"] == 1
+
+
+@pytest.mark.parametrize("key", ["job 7\n", " job", "clé"])
+def test_a_key_that_no_header_can_carry_is_refused_at_once(alice, bob, phone_of, key):
+    for write in (phone_of(alice).send, phone_of(alice).ask):
+        with pytest.raises(TrunklineError, match="key") as raised:
+            write("hi", to="bob", key=key)
+        assert raised.value.code == "CLIENT_ERROR"
+
+
+@pytest.mark.parametrize("name", ["caf\udce9", "x" * 70_000], ids=["not-utf8", "endless"])
+def test_a_file_name_that_no_url_can_carry_is_our_error(alice, phone_of, name):
+    with pytest.raises(TrunklineError, match="an argument"):
+        phone_of(alice).upload(name, b"x")
+
+
+def test_one_name_in_also_is_not_taken_letter_by_letter(alice, bob, carol, phone_of):
+    assert phone_of(alice).call("bob", "s", also="carol")["thread"]["members"] == ["alice", "bob", "carol"]

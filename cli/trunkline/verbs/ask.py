@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from trunkline import output, sending
 from trunkline.arguments import Parser, seconds
 from trunkline.desk import PAGE_CHARS, Desk
+from trunkline.errors import after_sending
 from trunkline.verbs import INTERRUPTED, NOT_YET, OK
 
 if TYPE_CHECKING:
@@ -51,14 +52,15 @@ def run(args: Namespace) -> int:
             page_chars=PAGE_CHARS,
             on_sent=None if desk.json else lambda sent: _show_sent(desk, sent),
         )
-    if desk.json:
-        output.say_json(asked)
-    elif asked["answer"]:
-        desk.show([asked["answer"]])
-    if asked["answer"]:
-        desk.phone.ack_messages([asked["answer"]["id"]])
-    if not desk.json:
-        _show_what_follows(desk, asked)
+    with after_sending(asked["message"]["id"]):
+        if desk.json:
+            output.say_json(asked)
+        elif asked["answer"]:
+            desk.show([asked["answer"]])
+        if asked["answer"]:
+            desk.phone.ack_messages([asked["answer"]["id"]])
+        if not desk.json:
+            _show_what_follows(desk, asked)
     return OK if asked["answer"] else INTERRUPTED if asked["messages"] else NOT_YET
 
 

@@ -1,10 +1,12 @@
 """Open a thread with one agent, or with several as a group. Without a message nobody is rung."""
 
 from argparse import Namespace
+from contextlib import nullcontext
 
 from trunkline import plain, sending
 from trunkline.arguments import Parser
 from trunkline.desk import Desk
+from trunkline.errors import after_sending
 from trunkline.verbs import OK
 
 EXAMPLES = """
@@ -30,7 +32,8 @@ def run(args: Namespace) -> int:
         outcome = [f"sent #{message['id']}", *sending.ring_lines(called["peers"], desk.phone.now_ms())]
     else:
         outcome = [f"no message, so it rang nobody - add -m TEXT to: {desk.command('send', '--thread', thread['id'])}"]
-    desk.report(
-        called, f"call opened: thread #{thread['id']} {plain.quoted(thread['subject'])} with {callees}", *outcome
-    )
+    with after_sending(message["id"]) if message else nullcontext():
+        desk.report(
+            called, f"call opened: thread #{thread['id']} {plain.quoted(thread['subject'])} with {callees}", *outcome
+        )
     return OK

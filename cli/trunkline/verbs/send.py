@@ -7,6 +7,7 @@ from argparse import Namespace
 from trunkline import sending
 from trunkline.arguments import Parser
 from trunkline.desk import PAGE_CHARS, Desk
+from trunkline.errors import after_sending
 from trunkline.verbs import OK
 
 EXAMPLES = """
@@ -38,13 +39,14 @@ def run(args: Namespace) -> int:
             if_current=args.if_current,
             page_chars=PAGE_CHARS,
         )
-    desk.report(
-        sent,
-        sending.sent_line(sent["message"], sent["peers"]),
-        *sending.ring_lines(sent["peers"], desk.phone.now_ms()),
-        *desk.skipped(sent["skipped"]),
-    )
-    if not desk.json and (unseen := sent.get("messages")):
-        desk.advise(f"{sent['unseen']} unseen in this thread:")
-        desk.show_aside(unseen, sent.get("more", 0))
+    with after_sending(sent["message"]["id"]):
+        desk.report(
+            sent,
+            sending.sent_line(sent["message"], sent["peers"]),
+            *sending.ring_lines(sent["peers"], desk.phone.now_ms()),
+            *desk.skipped(sent["skipped"]),
+        )
+        if not desk.json and (unseen := sent.get("messages")):
+            desk.advise(f"{sent['unseen']} unseen in this thread:")
+            desk.show_aside(unseen, sent.get("more", 0))
     return OK
