@@ -29,6 +29,7 @@ exit codes: 0 done, 1 error, 2 not yet, 3 `ask` was interrupted by other mail"""
 
 
 def main(argv: list[str] | None = None) -> int:
+    output.notice_short_writes()
     output.use_utf8()
     args = Namespace(as_name=None, json=False)
     try:

@@ -17,6 +17,12 @@ def use_utf8() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
+def notice_short_writes() -> None:
+    """Under PYTHONUNBUFFERED, stdout silently drops what a full disk or a closing pipe does not take."""
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.FileIO):
+        sys.stdout = os.fdopen(raw.fileno(), "w", buffering=1, encoding="utf-8", closefd=False)
+
+
 def is_terminal() -> bool:
     return sys.stdout is not None and sys.stdout.isatty()
 

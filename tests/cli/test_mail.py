@@ -201,3 +201,31 @@ def test_a_full_disk_acks_nothing(alice, bob):
     with Path("/dev/full").open("wb") as full:
         assert start(bob, "listen", "--ack", stdout=full, stderr=full).wait(PATIENCE) == 1
     assert bob.bodies() == ["kept"]
+
+
+@pytest.mark.parametrize("verb", ["listen --ack --json", "read {}"])
+def test_a_disk_that_fills_halfway_is_noticed_also_when_python_is_unbuffered(alice, bob, tmp_path, verb):
+    resource = pytest.importorskip("resource")
+    number = alice.call(bob, body="x" * 20_000)["message"]["id"]
+    with (tmp_path / "mail").open("wb") as file:
+        process = start(
+            bob,
+            *verb.format(number).split(),
+            env={"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            stdout=file,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        )
+    assert process.wait(PATIENCE) == 1 and bob.bodies() == ["x" * 20_000]
+
+
+@pytest.mark.parametrize(
+    "line", ["send --thread {}", "call bob --subject s", "ask --thread {}", "ask --thread {} --json --wait 0"]
+)
+def test_a_send_whose_report_cannot_be_printed_says_that_it_was_sent(alice, bob, line):
+    words = line.format(alice.thread_with(bob)).split()
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = start(alice, *words, "-m", "once", stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    error = process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 1 and f"#{bob.inbox()['cursor']} was sent, so do not repeat it" in error
