@@ -91,13 +91,15 @@ def run(tenure: Tenure, command: list[str]) -> int:
     except OSError as error:
         tenure.end()
         raise TrunklineError(f"cannot run {command[0]}: {error.strerror}; check that it is a program") from error
+    tree = processes.Tree(child.pid)
     with processes.tied_to_us(child):
         while not (loss := tenure.loss()) and not signals and child.poll() is None:
+            tree.look()
             _wait(child, CHECK_SECONDS)
         if signal.SIGINT in signals and sys.stdin is not None and sys.stdin.isatty():
             _wait(child, tenure.grace)  # the terminal sent Ctrl-C to the command as well
-        if child.poll() is None:
-            processes.stop_tree(child.pid, tenure.grace)
+        if loss or signals:
+            tree.stop(tenure.grace)
     if loss := loss or tenure.end():
         raise TrunklineError(f"lost the lease {tenure.lease['name']!r} while the command ran: {loss}", "LEASE_LOST")
     code = -signals[0] if signals else child.wait()

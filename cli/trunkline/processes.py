@@ -9,21 +9,43 @@ from contextlib import contextmanager, suppress
 import psutil
 
 GRACE_SECONDS = 5.0
+LOOK_SECONDS = 1.0
 
 
-def stop_tree(pid: int, grace: float) -> None:
-    """Ask a process and its descendants to end, and kill those that are left after `grace` seconds."""
-    tree = _family(pid)
-    for process in tree:
-        with suppress(psutil.Error):
-            process.terminate()
-    deadline = time.monotonic() + grace
-    while any(map(_is_alive, tree)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    for survivor in filter(_is_alive, tree):
-        for process in _family(survivor.pid):
+class Tree:
+    """A process and its descendants, also those that have lost their parent since a `look`."""
+
+    def __init__(self, pid: int) -> None:
+        self._members = _family(pid)
+        self._root = self._members[:1]
+        self._looked_at = time.monotonic()
+
+    def look(self) -> None:
+        """Note who has joined. This reads the whole process table, so most calls do nothing."""
+        if time.monotonic() > self._looked_at + LOOK_SECONDS:
+            self._add_descendants_of(self._root)
+            self._looked_at = time.monotonic()
+
+    def stop(self, grace: float) -> None:
+        """Ask them all to end, and kill those that are left after `grace` seconds."""
+        self._add_descendants_of(self._members)
+        for process in self._members:
+            with suppress(psutil.Error):
+                process.terminate()
+        deadline = time.monotonic() + grace
+        while any(map(_is_alive, self._members)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        self._add_descendants_of(self._members)
+        for process in self._members:
             with suppress(psutil.Error):
                 process.kill()
+
+    def _add_descendants_of(self, parents: list[psutil.Process]) -> None:
+        found: list[psutil.Process] = []
+        for parent in parents:
+            if parent not in found and _is_alive(parent):
+                found += _family(parent.pid)
+        self._members = list(filter(_is_alive, dict.fromkeys([*self._members, *found])))
 
 
 @contextmanager
@@ -48,14 +70,13 @@ def _family(pid: int) -> list[psutil.Process]:
 
 def _is_alive(process: psutil.Process) -> bool:
     try:
+        # `is_running` is false too if its id has passed to another process.
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
 
 
 if __name__ == "__main__":
-    with suppress(psutil.NoSuchProcess):
-        watched = psutil.Process(int(sys.argv[1]))
-        sys.stdin.buffer.read()
-        if watched.is_running():  # false too if its id has passed to another process
-            stop_tree(watched.pid, GRACE_SECONDS)
+    watched = Tree(int(sys.argv[1]))
+    sys.stdin.buffer.read()
+    watched.stop(GRACE_SECONDS)

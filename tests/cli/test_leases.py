@@ -1,11 +1,13 @@
 import itertools
+import os
 import signal
+import subprocess
 import sys
 
 import psutil
 import pytest
 
-from tests.cli.support import PATIENCE, finish, out, refusal, reply
+from tests.cli.support import PATIENCE, finish, out, refusal, reply, start
 from tests.proxy import drop_reply, drop_request
 from tests.rig import eventually
 
@@ -111,3 +113,15 @@ def test_the_command_does_not_outlive_a_killed_holder(alice, name):
     process.kill()
     process.communicate(timeout=PATIENCE)
     assert eventually(lambda: is_gone(grandchild), PATIENCE)
+
+
+@posix
+def test_ctrl_c_also_stops_what_outlives_the_command(alice, name):
+    # A shell's background job ignores Ctrl-C, and loses its parent to it.
+    line = "sleep 60 >/dev/null & sleep 3; echo $!; wait"
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "start_new_session": True}
+    with start(alice, "lease", "run", name, "--", "sh", "-c", line, **streams) as process:
+        job = psutil.Process(int(process.stdout.readline()))
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(PATIENCE) == 128 + signal.SIGINT
+    assert is_gone(job) and holder_of(alice, name) is None
