@@ -1,6 +1,7 @@
 """The argument parser of every verb, and the types of its values."""
 
 import argparse
+import os
 import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -41,6 +42,10 @@ class Parser(argparse.ArgumentParser):
         self._takes_command = True
 
     def error(self, message: str) -> NoReturn:
+        if re.match(r"unrecognized arguments: [^-]", message) and "-m" in self._option_string_actions:
+            message += '; give the text as -m "TEXT"'
+        elif message.endswith("expected one argument"):
+            message += "; quote a value that starts with #, and write one that looks like an option as OPTION=VALUE"
         raise TrunklineError(f"{message} (see: {self.prog} --help)")
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
@@ -55,6 +60,14 @@ class Parser(argparse.ArgumentParser):
             self.error("put the command after --")
         parsed.command = rest[1:]
         return parsed, unknown
+
+    def _get_values(self, action: argparse.Action, arg_strings: list[str]) -> Any:
+        # Python 3.11 takes the value out of `--message=--`, and leaves an empty list.
+        if action.option_strings and arg_strings == ["--"]:
+            value = self._get_value(action, "--")
+            self._check_value(action, value)
+            return value
+        return super()._get_values(action, arg_strings)
 
     def _bind_dashed_values(self, args: Sequence[str]) -> list[str]:
         """Let a value start with a dash, as in `-m "--force is wrong"`, unless it is one of our own options."""
@@ -73,6 +86,11 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     unset = argparse.SUPPRESS
     parser.add_argument("--as", dest="as_name", metavar="NAME", default=unset, help="act as this saved agent")
     parser.add_argument("--json", action="store_true", default=unset, help="print the API's reply as JSON")
+
+
+def local_path(text: str) -> str:
+    """No shell expands the ~ of `--dir=~/in`, and `save` would make a folder of that name."""
+    return os.path.expanduser(text)  # noqa: PTH111 (Path's raises on a name such as ~$notes.docx)
 
 
 def identifier(text: str) -> int:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from trunkline import output
+from trunkline.arguments import local_path
 from trunkline.errors import TrunklineError
 
 MAX_BODY_CHARS = 65_536
@@ -17,7 +18,7 @@ def add_body_options(
     """Adds `message` and `file` to the arguments, for `read_body`."""
     source = parser.add_mutually_exclusive_group()
     source.add_argument(*flags, dest="message", metavar="TEXT", help=f"the {what}; - reads it from stdin")
-    source.add_argument("--file", metavar="PATH", help=f"read the {what} from this file")
+    source.add_argument("--file", type=local_path, metavar="PATH", help=f"read the {what} from this file")
 
 
 def read_body(args: argparse.Namespace, *, default_to_stdin: bool = False) -> bytes | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trunkline import bodies, output, plain
-from trunkline.arguments import identifier
+from trunkline.arguments import identifier, local_path
 from trunkline.desk import Desk
 from trunkline.errors import TrunklineError
 
@@ -29,7 +29,9 @@ def add_thread_targets(target: _MutuallyExclusiveGroup) -> None:
 
 def add_content_options(parser: ArgumentParser) -> None:
     bodies.add_body_options(parser)
-    parser.add_argument("--attach", action="append", default=[], metavar="PATH", help="attach a file; repeatable")
+    parser.add_argument(
+        "--attach", action="append", default=[], type=local_path, metavar="PATH", help="attach a file; repeatable"
+    )
 
 
 def add_ack_options(parser: ArgumentParser) -> None:

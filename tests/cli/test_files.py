@@ -97,3 +97,11 @@ def test_a_dangling_link_is_not_followed(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "a.txt").symlink_to(tmp_path / "outside")
     assert write_new(tmp_path / "in", "a.txt", b"x").name == "a-1.txt" and not (tmp_path / "outside").exists()
+
+
+def test_a_tilde_that_the_shell_left_alone_is_the_home_folder(alice, bob, tmp_path):
+    home = {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
+    (tmp_path / "a.log").write_bytes(b"log")
+    out(alice.cli("send", "--thread", alice.thread_with(bob), "--attach=~/a.log", **home))
+    out(bob.cli("save", next_mail(bob)["id"], "--dir=~/in", **home))
+    assert (tmp_path / "in" / "a.log").read_bytes() == b"log"

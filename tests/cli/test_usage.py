@@ -49,6 +49,9 @@ def test_the_overview_names_every_verb_and_the_version(alice):
         ("send --to bob --reply-to 3 -m x", "not allowed with"),
         ("send --to bob -m x --file y", "not allowed with"),
         ("send -m --to bob", "expected one argument"),
+        ("ask bob 'Is it free?'", "give the text as -m"),
+        ("send --to bob -m '--file=x is wrong'", "OPTION=VALUE"),
+        ("send --thread=-- -m x", "not an id"),
         ("ask bob --thread 3", "not allowed with"),
         ("ack 3 --all", "not allowed with"),
         ("history 3.5", "not an id"),
@@ -69,6 +72,7 @@ def test_input_is_taken_as_people_type_it():
     assert parse("history '#3' --after ' 7 '").thread == 3
     assert parse("send --to bob -m --force").message == "--force"
     assert parse("send --to bob -m -").message == "-"
+    assert parse("send --to bob --message=--").message == "--"
     assert parse("lease --json run x --wait 5s -- git diff --json -- a").command == ["git", "diff", "--json", "--", "a"]
     assert parse("lease --as bob --json list").as_name == "bob"
 

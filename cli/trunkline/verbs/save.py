@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from trunkline import output, plain
-from trunkline.arguments import Parser, identifier
+from trunkline.arguments import Parser, identifier, local_path
 from trunkline.desk import Desk
 from trunkline.errors import TrunklineError
 from trunkline.verbs import OK
@@ -24,7 +24,9 @@ WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9Â¹Â
 
 def define(parser: Parser) -> None:
     parser.add_argument("message", type=identifier, metavar="ID", help="the message")
-    parser.add_argument("--dir", default=".", metavar="FOLDER", help="where to save (default: here); made if need be")
+    parser.add_argument(
+        "--dir", default=".", type=local_path, metavar="FOLDER", help="where to save (default: here); made if need be"
+    )
 
 
 def run(args: Namespace) -> int:
