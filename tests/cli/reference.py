@@ -30,7 +30,7 @@ def spelling(action):
 
 def section(parser):
     own = [action for action in parser._actions if action.dest not in COMMON]
-    rows = [f"| `{spelling(action)}` | {'(required) ' * required(action)}{action.help} |" for action in own]
+    rows = [f"| `{spelling(action)}` | {'(required) ' * required(action)}{meaning(action)} |" for action in own]
     choices = [group._group_actions for group in parser._mutually_exclusive_groups if group.required]
     return [
         f"### {parser.prog.removeprefix('trunkline ')}",
@@ -39,6 +39,10 @@ def section(parser):
         *(["\n".join(["| Argument | Meaning |", "|---|---|", *rows])] if rows else []),
         *(f"Give one of {', '.join(f'`{spelling(action)}`' for action in choice)}." for choice in choices),
     ]
+
+
+def meaning(action):
+    return action.help or f"the {action.dest}"
 
 
 def required(action):
