@@ -86,6 +86,18 @@ def test_a_second_join_leaves_the_folder_with_its_agent_until_asked(machine, ali
     assert machine.whoami() == "bob"
 
 
+def test_join_names_a_harness_that_keeps_another_agent(machine, alice, bob):
+    machine.join(alice, cwd=machine.folder("first"))
+    machine.ok("setup", "claude")  # before this folder's own join, so it gets the only profile
+
+    said = machine.join(bob)
+
+    assert "claude here stays with alice; to change that: trunkline setup claude --as bob" in said
+    assert machine.whoami(CLAUDECODE="1") == "alice"
+    machine.ok("setup", "claude", "--as", "bob")
+    assert "stays" not in machine.join(bob)
+
+
 def test_the_nearest_folder_wins_and_join_says_so(machine, alice, bob):
     inner = machine.folder("project/inner")
     machine.join(alice)

@@ -12,7 +12,7 @@ from trunkline import bodies, output, plain
 from trunkline.errors import TrunklineError
 from trunkline.harness.command import shell_line
 from trunkline.onboarding.whoami import overriding_variables
-from trunkline.profiles import Profile, Profiles, canonical_url, current_folder, profiles_path
+from trunkline.profiles import SHELL_MARKS, Profile, Profiles, canonical_url, current_folder, profiles_path
 from trunkline.verbs import OK
 
 EXAMPLES = """
@@ -99,8 +99,8 @@ def _obtain(args: argparse.Namespace, token: str | None) -> Profile:
 
 def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) -> list[str]:
     folder, now = current_folder(), saved.bound_exactly(current_folder())
+    choice = shell_line(["--as", saved.label(profile)])
     if now and now.key != profile.key:
-        choice = shell_line(["--as", saved.label(profile)])
         return [
             f"{folder} stays with {saved.label(now)}",
             f"to give {profile.name} one harness here: trunkline setup HARNESS {choice}",
@@ -109,5 +109,10 @@ def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) ->
     was = f" (it was {saved.label(before)})" if before and before.key != profile.key else ""
     return [
         f"{folder} and the folders below are {saved.label(profile)}{was}",
+        *(
+            f"{harness} here stays with {saved.label(own)}; to change that: trunkline setup {harness} {choice}"
+            for harness in SHELL_MARKS
+            if (own := saved.bound_exactly(folder, harness)) and own.key != profile.key
+        ),
         "next: trunkline setup claude|codex|gemini|cursor",
     ]
