@@ -62,6 +62,7 @@ def test_a_proxy_variable_that_diverts_the_traffic_is_sent_no_token(machine, bob
         (lambda settings: settings.pop("mcpServers"), "the MCP entry is missing"),
         (lambda settings: settings["mcpServers"]["trunkline"].update(command="/old/trunkline"), "which is gone"),
         (lambda s: s["hooks"]["AfterTool"][0]["hooks"][0].update(command="/old/trunkline hook gemini"), "is gone"),
+        (lambda s: s["hooks"]["AfterTool"][0]["hooks"][0].update(command="/o'neil/trunkline hook gemini"), "quote"),
     ],
 )
 def test_a_spoiled_setup_is_cured_by_what_doctor_says(bobs_machine, spoil, fault):

@@ -185,6 +185,9 @@ def _fault(part: Part, document: Document) -> str | None:
         events = [event for event, _ in found]
         if missing := [event for event, handlers in part.handlers.items() if events.count(event) < len(handlers)]:
             return f"a hook is missing for {', '.join(missing)}"
-        programs = {shlex.split(command)[0] for _, command in found}
+        try:
+            programs = {shlex.split(command)[0] for _, command in found}
+        except ValueError:
+            return "a hook's command has a quote that is not closed"
         return next((f"a hook starts {each}, which is gone" for each in programs if not shutil.which(each)), None)
     return None
