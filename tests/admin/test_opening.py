@@ -104,7 +104,10 @@ def test_a_path_may_hold_what_a_uri_would_read(tmp_path):
     assert desk.rows("SELECT name FROM phonebook_agent") == [("ann",)]
 
 
-@pytest.mark.parametrize("args", [("backup", "copy.db"), ("check",), ("prune", "--older-than-days", 1)])
+@pytest.mark.parametrize(
+    "args",
+    [("backup", "copy.db"), ("check",), ("prune", "--older-than-days", 1), ("status",), ("pause", "bob"), ("tail",)],
+)
 def test_verbs_for_the_data_do_not_succeed_on_a_database_that_is_not_there(desk, args):
     assert "there is no database" in refusal(desk.run("admin", *args))
     assert desk.files() == {}

@@ -19,8 +19,8 @@ from trunkline_site.desk import printing
 from trunkline_site.desk.verbs import build_parser
 from trunkline_site.storage.opening import database_file, explain, open_database
 
-# On a database made just now these would report success, and hide that TRUNKLINE_DB is wrong.
-NEED_DATA = ("backup", "prune", "check", "copy-to")
+# Any other verb would hide that TRUNKLINE_DB is wrong, and leave an empty database that `backup` then copies.
+MAY_CREATE = ("invite", "add", "list", "console")
 FLAGS = {"ttlHours": "--ttl-hours", "reason": "--reason", "threadId": "THREAD", "inviteId": "ID"}
 # All but the placeholders in our own example of an address.
 _CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@HOST)\S*@|(?<=password=)[^\s&]+")
@@ -49,7 +49,7 @@ def _run(program: str, argv: list[str]) -> None:
     args = parser.parse_args(argv)
     if args.verb is None:
         parser.error("a verb is missing")
-    if args.verb in NEED_DATA and not dialect.POSTGRES and not os.path.lexists(database_file()):
+    if args.verb not in MAY_CREATE and not dialect.POSTGRES and not os.path.lexists(database_file()):
         raise CommandError(f"there is no database at {database_file()}: run this in its folder, or set TRUNKLINE_DB")
     if args.verb != "console":
         logging.getLogger(errors.__name__).setLevel(logging.ERROR)  # our one line names an outage
