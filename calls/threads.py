@@ -28,11 +28,12 @@ def active_since() -> int:
 
 
 def no_such_thread(thread_id: int) -> Refusal:
-    return Refusal("NOT_FOUND", f"you have no thread #{thread_id}: `threads` with status all lists yours")
+    return Refusal("NOT_FOUND", f"you have no thread #{thread_id}: `threads` lists yours, and can add the ended ones")
 
 
 def no_such_message(message_id: int) -> Refusal:
-    return Refusal("NOT_FOUND", f"you have no message #{message_id}: use the id of a message, not of its thread")
+    cure = "use the id of a message, not of its thread; the operator may have pruned an old one"
+    return Refusal("NOT_FOUND", f"you have no message #{message_id}: {cure}")
 
 
 def require_member(caller: Caller, thread_id: int) -> None:

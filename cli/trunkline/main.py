@@ -56,6 +56,8 @@ def _dispatch(argv: list[str], args: Namespace) -> int:
             return OK
         case ["help", *about]:
             return _dispatch([*about, "--help"], args)
+        case [verb, "--as", *_] if verb in SERVER_VERBS:
+            raise TrunklineError(f"`{verb}` acts as the operator, not as an agent: leave out --as")
         case [verb, *_] if verb in SERVER_VERBS:
             from trunkline.handover import hand_over
 

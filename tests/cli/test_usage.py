@@ -116,3 +116,8 @@ def test_serve_without_the_server_says_what_to_install(tmp_path):
     command = [sys.executable, "-S", "-m", "trunkline", "serve"]
     done = subprocess.run(command, env=client_only, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "pip install ." in done.stderr
+
+
+def test_an_admin_verb_takes_no_agent(server):
+    done = server.run("--as", "alice", "admin", "list")
+    assert done.returncode == 1 and "leave out --as" in done.err
