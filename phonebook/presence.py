@@ -35,12 +35,8 @@ class Presence:
         alone = switchboard.loop is not None and not dialect.POSTGRES
         if alone or (among is not None and len(here) == len(among)):
             return here
-        elsewhere = Listening.objects.filter(server__seen_at__gt=dialect.database_now() - SERVER_EXPIRY_MS)
-        if self.server_id is not None:
-            elsewhere = elsewhere.exclude(server_id=self.server_id)
-        if among is not None:
-            elsewhere = elsewhere.filter(agent_id__in=among)
-        return here | set(elsewhere.values_list("agent_id", flat=True))
+        alive_since = dialect.database_now() - SERVER_EXPIRY_MS
+        return here | sql.listening_elsewhere(self.server_id or 0, alive_since, among)
 
     def has_unsaved_sightings(self) -> bool:
         return self._seen != self._seen_saved

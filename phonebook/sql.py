@@ -1,10 +1,10 @@
 """Hand-written SQL, for what every request runs: the ORM takes far longer to build these than SQLite to run them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from django.db import connection
 
-from trunkline_site.core.dialect import rows
+from trunkline_site.core.dialect import places, rows
 from trunkline_site.core.operations import Caller
 
 
@@ -16,6 +16,15 @@ def caller_with(token_hash: str) -> Caller | None:
 def living_agent_id(name: str) -> int | None:
     found = rows("SELECT id FROM phonebook_agent WHERE name = %s AND revoked_at IS NULL", [name])
     return int(found[0][0]) if found else None
+
+
+def listening_elsewhere(server_id: int, alive_since: int, among: Collection[int] | None) -> set[int]:
+    found = rows(
+        "SELECT l.agent_id FROM phonebook_listening l JOIN phonebook_server s ON s.id = l.server_id"
+        " WHERE s.id <> %s AND s.seen_at > %s" + (f" AND l.agent_id IN ({places(len(among))})" if among else ""),
+        [server_id, alive_since, *(among or ())],
+    )
+    return {row[0] for row in found}
 
 
 def save_last_seen(times: Mapping[int, int]) -> None:
