@@ -44,6 +44,7 @@ class Command(BaseCommand):
             raise ImproperlyConfigured(problem) from None  # the entry point prints it as one line
 
     def _serve(self) -> None:
+        _import_drf_alone()
         if settings.SERVER == "uvicorn":
             for module in ("uvicorn", "httptools"):
                 environment.require_extra("fast", module, "TRUNKLINE_SERVER=uvicorn")
@@ -70,6 +71,15 @@ class Command(BaseCommand):
 def _usage_error(message: str) -> NoReturn:
     """argparse would exit 2, which means "not yet" here."""
     raise ImproperlyConfigured(f"{message}: serve takes its settings from the environment, see `serve --help`")
+
+
+def _import_drf_alone() -> None:
+    """DRF imports these wherever they are installed: 15 MB that nothing here uses."""
+    unused = {"requests", "django.contrib.postgres"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    import_module("rest_framework.compat")
+    for name in unused:
+        del sys.modules[name]
 
 
 def _greeting(port: int) -> str:
