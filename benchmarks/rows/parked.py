@@ -16,6 +16,7 @@ from benchmarks.wire import Json, WrongReply, expect
 Polls = dict[Line, asyncio.Task[list[Json]]]
 BATCH = 40  # fits a listen backlog of 50; past it, the kernel retries a connection only after a second
 SETTLE_SECONDS = 30
+BOOKKEEPING_SECONDS = 2  # a server may record the last arrivals a second late, which is a cost of parking
 MOST_ROUNDS = 3  # parking a crowd takes seconds
 
 
@@ -59,6 +60,7 @@ async def quiet(bench: Bench) -> list[Row]:
     for side in bench.sides:
         with bench.server(side, dataset) as server, blaming(side):
             async with parked(server, dataset) as polls:
+                await asyncio.sleep(BOOKKEEPING_SECONDS)
                 figures[side.name] = [await _cpu_percent(server, bench.sizes.quiet_seconds)]
                 await _answer(server, polls)
     work = f"{dataset.crowd:,} polls held, then all answered: CPU over {bench.sizes.quiet_seconds:g} quiet seconds"
