@@ -5,14 +5,14 @@ from typing import Any
 
 from django.db.models import Max, Q, QuerySet
 
-from calls import mailbox, pages, sql, threads, writing
+from calls import mailbox, paging, sql, threads, writing
+from calls.idempotency import once_per_key
 from calls.models import Delivery, Message, Participant
-from calls.retries import once_per_key
 from calls.sql import Conversation
 from phonebook.agents import require_not_paused
-from trunkline_site.core import dialect, limits
-from trunkline_site.core.errors import invalid
-from trunkline_site.core.operations import Caller, NotYet, Outcome, Reply
+from trunkline_core import dialect, limits
+from trunkline_core.errors import invalid
+from trunkline_core.operations import Caller, NotYet, Outcome, Reply
 
 DEFAULT_SUBJECT_CHARS = 80
 
@@ -91,7 +91,7 @@ def _look(caller: Caller, sent: Reply, news: Reply, ack: bool, page_chars: int |
     """News interrupts even if some other request, such as a background listen, has been shown it since."""
     sql.lock_mailboxes([caller.id])
     question = sent["message"]
-    answer = next(iter(pages.show(caller, sql.letters(caller.id, _answer_ids(question)[:1]))), None)
+    answer = next(iter(paging.show(caller, sql.letters(caller.id, _answer_ids(question)[:1]))), None)
     interruptions = _from_members(caller, question).filter(
         Q(shown_at=None) | Q(message_id__gt=news["afterId"]) | Q(message_id__in=news["ids"])
     )
@@ -99,7 +99,7 @@ def _look(caller: Caller, sent: Reply, news: Reply, ack: bool, page_chars: int |
         interruptions = interruptions.exclude(message_id=answer["id"])
         if ack and not caller.peeking:
             mailbox.ack_messages(caller, [answer["id"]])
-    mail = pages.show_deliveries(caller, interruptions, page_chars, beside=answer)
+    mail = paging.show_deliveries(caller, interruptions, page_chars, beside=answer)
     reply = {"message": question, "peers": sent["peers"], "skipped": sent["skipped"], "answer": answer, **mail}
     if answer or mail["messages"]:
         return reply

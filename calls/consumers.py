@@ -4,8 +4,8 @@ from typing import Any
 
 from channels.generic.http import AsyncHttpConsumer
 
-from trunkline_site.core.exchange import JSON_TYPE, Exchange, common_headers, json_bytes, on_disconnect
-from trunkline_site.core.runner import Invocation
+from trunkline_core.exchange import JSON_TYPE, Exchange, common_headers, json_bytes, on_disconnect
+from trunkline_core.runner import Invocation
 
 
 class LongPollConsumer(AsyncHttpConsumer):

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from calls import pages, sql, threads
+from calls import paging, sql, threads
 from calls.models import Delivery, Message
 from phonebook import agents, leases
 from phonebook.models import Agent
 from phonebook.names import OPERATOR
-from trunkline_site.core import clock
-from trunkline_site.core.dialect import places
-from trunkline_site.core.errors import invalid
-from trunkline_site.core.operations import Caller, NotYet, Outcome, Reply
+from trunkline_core import clock
+from trunkline_core.dialect import places
+from trunkline_core.errors import invalid
+from trunkline_core.operations import Caller, NotYet, Outcome, Reply
 
 
 class Acked(NamedTuple):
@@ -46,11 +46,11 @@ def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int
 
 
 def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> Reply:
-    most = pages.most_on_page(page_chars)
+    most = paging.most_on_page(page_chars)
     letters = sql.unacked_letters(caller.id, most)
     if not letters:
         return {"messages": [], "cursor": sql.cursor(caller.id), "more": 0}
-    messages = pages.show(caller, letters, page_chars, brief)
+    messages = paging.show(caller, letters, page_chars, brief)
     batch = {"messages": messages, "cursor": messages[-1]["id"], "more": 0}
     if len(letters) == most or len(messages) < len(letters):
         more, newest_id = sql.unacked_after(caller.id, messages[-1]["id"])

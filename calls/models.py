@@ -8,7 +8,7 @@ from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from phonebook.models import Agent
-from trunkline_site.core.stored_text import ExactText
+from trunkline_core.stored_text import ExactText
 
 
 class Thread(models.Model):

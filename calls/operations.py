@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from calls import asking, files, inputs, mailbox, reading, shapes, threads, writing
-from trunkline_site.core.operations import Operation
+from calls import asking, attachments, mailbox, reading, serializers, shapes, threads, writing
+from trunkline_core.operations import Operation
 
 CALL = Operation(
     "call",
     "Open a thread with an agent, or a group with `also`. Without a body nobody is rung.",
     writing.call,
-    inputs.CallInput,
+    serializers.CallInput,
     shapes.Opened,
     status=201,
     keyed=True,
@@ -18,7 +18,7 @@ SEND = Operation(
     "send",
     "Write into a thread. Give one of replyTo (also acks that thread through it), threadId, to.",
     writing.send,
-    inputs.SendInput,
+    serializers.SendInput,
     shapes.Sent,
     status=201,
     keyed=True,
@@ -27,7 +27,7 @@ SEND_IN_THREAD = replace(
     SEND,
     name="send-in-thread",
     description="Write into this thread.",
-    input=inputs.SendInThreadInput,
+    input=serializers.SendInThreadInput,
     logged_as=("send",),
 )
 ASK = Operation(
@@ -35,7 +35,7 @@ ASK = Operation(
     "Send, wait for the answer, and ack it. Opens a call if there is a subject or no thread yet."
     " Other new mail from a member ends the wait, as `messages`.",
     asking.ask,
-    inputs.AskInput,
+    serializers.AskInput,
     shapes.Asked,
     status=201,
     keyed=True,
@@ -45,7 +45,7 @@ HANGUP = Operation(
     "hangup",
     "End a thread; a note reaches the others. A send reopens it.",
     writing.hangup,
-    inputs.HangupInput,
+    serializers.HangupInput,
     shapes.HungUp,
     keyed=True,
 )
@@ -53,7 +53,7 @@ LISTEN = Operation(
     "listen",
     "Get unacked mail, waiting up to waitMs for some.",
     mailbox.listen,
-    inputs.InboxInput,
+    serializers.InboxInput,
     shapes.Inbox,
     waits=True,
 )
@@ -61,7 +61,7 @@ SUMMARY = Operation(
     "summary",
     "Count unacked mail above afterId by sender, waiting up to waitMs for some. Shows nothing.",
     mailbox.summary,
-    inputs.SummaryInput,
+    serializers.SummaryInput,
     shapes.Summary,
     writes=False,
     waits=True,
@@ -70,7 +70,7 @@ SNAPSHOT = Operation(
     "snapshot",
     "Agents, open threads, unacked mail and leases in one call. Start here.",
     mailbox.snapshot,
-    inputs.SnapshotInput,
+    serializers.SnapshotInput,
     shapes.Snapshot,
     logged_as=("phonebook", "threads", "listen"),
 )
@@ -78,14 +78,14 @@ ACK = Operation(
     "ack",
     "Mark mail that you were shown as handled, so that it stops coming: all through an id, or single messageIds.",
     mailbox.ack,
-    inputs.AckInput,
+    serializers.AckInput,
     shapes.Acked,
 )
 THREADS = Operation(
     "threads",
     "List your threads, latest activity first.",
     threads.list_threads,
-    inputs.ThreadsInput,
+    serializers.ThreadsInput,
     shapes.Threads,
     writes=False,
 )
@@ -93,35 +93,40 @@ HISTORY = Operation(
     "history",
     "A thread's messages, oldest first; your own have receipts.",
     reading.history,
-    inputs.HistoryInput,
+    serializers.HistoryInput,
     shapes.Messages,
 )
 READ = Operation(
     "read",
     "One message, or the text of its attachment (an id). Go on from nextOffset.",
     reading.read,
-    inputs.ReadInput,
+    serializers.ReadInput,
     shapes.Read,
 )
 SEARCH = Operation(
     "search",
     "Find a substring in your threads, in any case. Gives excerpts, newest first.",
     reading.search,
-    inputs.SearchInput,
+    serializers.SearchInput,
     shapes.Messages,
     writes=False,
 )
 UPLOAD = Operation(
     "upload",
     "Store the request body as a file, for one message to use within an hour.",
-    files.upload,
-    inputs.UploadInput,
+    attachments.upload,
+    serializers.UploadInput,
     shapes.Uploaded,
     status=201,
     upload=True,
 )
 DOWNLOAD = Operation(
-    "download", "The bytes of an attachment.", files.download, inputs.DownloadInput, writes=False, download=True
+    "download",
+    "The bytes of an attachment.",
+    attachments.download,
+    serializers.DownloadInput,
+    writes=False,
+    download=True,
 )
 
-SAY = Operation("say", "Write into a call as the operator.", writing.say, inputs.SayInput)
+SAY = Operation("say", "Write into a call as the operator.", writing.say, serializers.SayInput)

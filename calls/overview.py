@@ -13,8 +13,8 @@ from phonebook import leases
 from phonebook.models import Agent
 from phonebook.names import OPERATOR
 from phonebook.presence import presence
-from trunkline_site.core import clock, dialect
-from trunkline_site.core.operations import Reply
+from trunkline_core import clock, dialect
+from trunkline_core.operations import Reply
 
 # Mail that is unacked for this long marks its reader as stuck.
 STUCK_AFTER_MS = 10 * clock.MINUTE

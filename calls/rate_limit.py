@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 
 from django.conf import settings
 
-from trunkline_site.core.errors import Refusal
+from trunkline_core.errors import Refusal
 
 WINDOW_SECONDS = 60
 

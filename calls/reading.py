@@ -2,12 +2,12 @@
 
 import re
 
-from calls import files, pages, sql, threads
+from calls import attachments, paging, sql, threads
 from calls.models import Attachment, Message, Participant
 from phonebook import names
 from phonebook.models import Agent
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.operations import Caller, Reply
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, Reply
 
 LEAD_IN_CHARS = 60
 
@@ -26,9 +26,9 @@ def history(
     in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id)
     if before_id is not None:
         in_range = in_range.filter(id__lt=before_id)
-    most = pages.most_on_page(page_chars, limit)
+    most = paging.most_on_page(page_chars, limit)
     ids = list(in_range.order_by("-id" if newest else "id").values_list("id", flat=True)[:most])
-    page = pages.show(caller, sql.letters(caller.id, ids), page_chars)
+    page = paging.show(caller, sql.letters(caller.id, ids), page_chars)
     reply: Reply = {"messages": page[::-1] if newest else page}
     if page_chars is not None:
         reply["more"] = (len(ids) if len(ids) < most else in_range.count()) - len(page)
@@ -47,16 +47,16 @@ def read(
     if not Message.objects.filter(id=message_id, thread__participants__agent_id=caller.id).exists():
         raise threads.no_such_message(message_id)
     letters = sql.letters(caller.id, [message_id])
-    (message,) = pages.render(caller, letters)
+    (message,) = paging.render(caller, letters)
     if attachment is None:
         part, rest = _part(message["body"], offset, page_chars)
         reply = {"message": {**message, "body": part, **({"excerpt": True} if rest else {})}, **rest}
     else:
         part, rest = _part(_text_of(message, attachment), offset, page_chars)
-        is_short = len(message["body"]) <= pages.EXCERPT_CHARS
-        reply = {"message": message if is_short else pages.excerpt(message), "text": part, **rest}
+        is_short = len(message["body"]) <= paging.EXCERPT_CHARS
+        reply = {"message": message if is_short else paging.excerpt(message), "text": part, **rest}
     if not reply["message"].get("excerpt"):
-        pages.mark_shown(caller, letters)
+        paging.mark_shown(caller, letters)
     return reply
 
 
@@ -66,7 +66,7 @@ def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, Reply]:
     end = (
         len(text)
         if page_chars is None
-        else offset + pages.fitting_length(text[offset : offset + page_chars], page_chars)
+        else offset + paging.fitting_length(text[offset : offset + page_chars], page_chars)
     )
     return text[offset:end], {"nextOffset": end} if end < len(text) else {}
 
@@ -78,7 +78,7 @@ def _text_of(message: Reply, wanted: int | str) -> str:
         there = ", ".join(f"{file['id']} ({names.quoted(file['name'])})" for file in listed) or "none"
         raise Refusal("NOT_FOUND", f"message #{message['id']} has no such attachment: its ids are {there}")
     try:
-        return files.content_of(Attachment(id=match["id"])).decode()
+        return attachments.content_of(Attachment(id=match["id"])).decode()
     except UnicodeDecodeError:
         raise invalid("attachment", f"is not UTF-8 text: get it with `trunkline save {message['id']}`") from None
 
@@ -104,7 +104,7 @@ def search(
     if before_id is not None:
         scope = scope.filter(id__lt=before_id)
     ids = list(scope.filter(body__mentions=text).order_by("-id").values_list("id", flat=True)[:limit])
-    return {"messages": [_around(text, view) for view in pages.render(caller, sql.letters(caller.id, ids))]}
+    return {"messages": [_around(text, view) for view in paging.render(caller, sql.letters(caller.id, ids))]}
 
 
 def _means_operator(name: str) -> bool:
@@ -119,4 +119,4 @@ def _agents_named(name: str) -> list[int]:
 def _around(text: str, view: Reply) -> Reply:
     hit = re.search(re.escape(text), view["body"], re.IGNORECASE)
     start = max(0, hit.start() - LEAD_IN_CHARS) if hit else 0
-    return pages.excerpt(view, start, pages.EXCERPT_CHARS + len(text))
+    return paging.excerpt(view, start, paging.EXCERPT_CHARS + len(text))

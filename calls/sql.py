@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from trunkline_site.core.dialect import POSTGRES, locking, places, rows
-from trunkline_site.core.stored_text import pack
+from trunkline_core.dialect import POSTGRES, locking, places, rows
+from trunkline_core.stored_text import pack
 
 
 class Member(NamedTuple):
@@ -40,7 +40,7 @@ class Letter(NamedTuple):
     acked_at: int | None
 
 
-class Backlog(NamedTuple):
+class UnackedFrom(NamedTuple):
     """Unacked mail from one sender."""
 
     sender_id: int | None
@@ -136,14 +136,14 @@ def letters(reader_id: int, message_ids: Sequence[int]) -> list[Letter]:
     return [by_id[message_id] for message_id in message_ids if message_id in by_id]
 
 
-def backlog(agent_id: int, *, thread_id: int | None = None, after_id: int = 0) -> list[Backlog]:
+def backlog(agent_id: int, *, thread_id: int | None = None, after_id: int = 0) -> list[UnackedFrom]:
     narrower, value = ("thread_id = %s", thread_id) if thread_id else ("message_id > %s", after_id)
     found = rows(
         "SELECT sender_id, MIN(message_id), MAX(message_id), COUNT(*), COUNT(*) - COUNT(shown_at) FROM calls_delivery"
         f" WHERE agent_id = %s AND acked_at IS NULL AND {narrower} GROUP BY sender_id",
         [agent_id, value],
     )
-    return list(map(Backlog._make, found))
+    return list(map(UnackedFrom._make, found))
 
 
 def unacked_after(agent_id: int, message_id: int) -> tuple[int, int | None]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from calls import files, pages, sql, threads
+from calls import paging, sql, threads
+from calls.attachments import attach
 from calls.models import Attachment
-from calls.sql import Backlog, Conversation, Member
+from calls.sql import Conversation, Member, UnackedFrom
 from phonebook.names import OPERATOR
-from trunkline_site.core import clock
-from trunkline_site.core.errors import Refusal
-from trunkline_site.core.operations import Caller, Reply
-from trunkline_site.core.wakeups import mailbox, switchboard
+from trunkline_core import clock
+from trunkline_core.errors import Refusal
+from trunkline_core.operations import Caller, Reply
+from trunkline_core.wakeups import mailbox, switchboard
 
 
 def readers(conversation: Conversation, sender_id: int | None) -> list[Member]:
@@ -23,7 +24,7 @@ def store_message(
     *,
     kind: str = "message",
     attachments: Sequence[Attachment] = (),
-    backlog: Sequence[Backlog] = (),
+    backlog: Sequence[UnackedFrom] = (),
 ) -> Reply:
     """Gives the message as its sender sees it. No sender is the operator; `backlog` is the sender's in this thread.
 
@@ -39,14 +40,14 @@ def store_message(
 
     message_id = sql.insert_message(conversation.id, sender_id, kind, body, bool(attachments), now)
     sql.insert_deliveries(message_id, conversation.id, sender_id, crossed)
-    files.attach(attachments, message_id)
+    attach(attachments, message_id)
     threads.note_activity(conversation, now)
     switchboard.ring_on_commit([mailbox(reader_id) for reader_id in crossed])
 
     name, first = sender.name if sender else OPERATOR, others[0]
-    view = pages.message_view(message_id, conversation.id, name, first.name, body, kind, now, crossed.get(first.id))
+    view = paging.message_view(message_id, conversation.id, name, first.name, body, kind, now, crossed.get(first.id))
     for attachment in attachments:
-        pages.add_attachment(view, attachment)
+        paging.add_attachment(view, attachment)
     if len(conversation.members) > 2:
         view["members"] = [member.name for member in conversation.members]
     return view

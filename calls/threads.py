@@ -11,9 +11,9 @@ from calls import sql
 from calls.models import Participant, Thread
 from calls.sql import Conversation
 from phonebook import names
-from trunkline_site.core import clock
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.operations import Caller, Reply
+from trunkline_core import clock
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, Reply
 
 AMBIGUOUS_LISTED = 20
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
-from calls import files, mailbox, pages, rate_limit, sql, threads
+from calls import attachments, mailbox, paging, rate_limit, sql, threads
+from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
-from calls.retries import once_per_key
 from calls.sql import Conversation
 from calls.store import readers, store_message
 from phonebook.agents import require_not_paused
 from phonebook.presence import presence
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.operations import Caller, Outcome, Reply
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, Outcome, Reply
 
 
 @dataclass(slots=True)
@@ -81,7 +81,7 @@ def send(
     if isinstance(reply, dict) and page_chars is not None:
         unseen = _unacked(caller, conversation.id).filter(shown_at=None) if reply["unseen"] else None
         reply.update(
-            {"messages": [], "more": 0} if unseen is None else pages.show_deliveries(caller, unseen, page_chars)
+            {"messages": [], "more": 0} if unseen is None else paging.show_deliveries(caller, unseen, page_chars)
         )
     return reply
 
@@ -149,7 +149,7 @@ def _unacked(caller: Caller, thread_id: int) -> QuerySet[Delivery]:
 def _if_behind(caller: Caller, thread_id: int, acking_through: int, page_chars: int | None) -> Refusal | None:
     """Returned, not raised, so that the mail which it shows stays shown."""
     left = _unacked(caller, thread_id).exclude(message_id__lte=acking_through, shown_at__isnull=False)
-    mail = pages.show_deliveries(caller, left, page_chars)
+    mail = paging.show_deliveries(caller, left, page_chars)
     if not mail["messages"]:
         return None
     # A refusal acks nothing, so the next try must also cover what this one meant to ack.
@@ -168,12 +168,14 @@ def _ack(caller: Caller, thread_id: int, reply_to: int | None, ack_through: int 
     return skipped
 
 
-def _post(caller: Caller, conversation: Conversation, content: Content, backlog: Sequence[sql.Backlog] = ()) -> Reply:
-    attachments: Sequence[Attachment] = ()
+def _post(
+    caller: Caller, conversation: Conversation, content: Content, backlog: Sequence[sql.UnackedFrom] = ()
+) -> Reply:
+    files: Sequence[Attachment] = ()
     if content.has_files:
-        attachments = files.gather(caller, content.attachments, content.files, content.body_file)
-    body = files.notice(attachments) if content.body is None else content.body
-    return store_message(conversation, caller, body, attachments=attachments, backlog=backlog)
+        files = attachments.gather(caller, content.attachments, content.files, content.body_file)
+    body = attachments.notice(files) if content.body is None else content.body
+    return store_message(conversation, caller, body, attachments=files, backlog=backlog)
 
 
 def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[Reply]:

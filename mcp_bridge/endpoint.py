@@ -6,10 +6,10 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from mcp_bridge.visit import Visit
+from mcp_bridge.tool_call import ToolCall
 from mcp_bridge.waits import cancel_if_asked
-from trunkline_site.core.errors import Refusal
-from trunkline_site.core.exchange import Exchange, parse_object
+from trunkline_core.errors import Refusal
+from trunkline_core.exchange import Exchange, parse_object
 
 
 @cache
@@ -22,24 +22,24 @@ async def serve_mcp(exchange: Exchange) -> None:
     if exchange.scope["method"] != "POST":
         refusal = Refusal("METHOD_NOT_ALLOWED", "this MCP server is stateless, and has no stream: use POST")
         return await exchange.refuse(refusal, [(b"allow", b"POST")])
-    body, visit = await exchange.read_body(), Visit(exchange)
+    body, call = await exchange.read_body(), ToolCall(exchange)
     cancel_if_asked(exchange.credentials("bearer"), body)
     if not _sdk.cache_info().currsize:
-        await visit.require_caller()
+        await call.require_caller()
     sdk = await _sdk()
-    answer = await sdk.answer(visit, body)
-    if answer.status == 400 and (bare := _set_arguments_aside(visit, body)):
-        answer = await sdk.answer(visit, bare)
-    await visit.require_caller()
+    answer = await sdk.answer(call, body)
+    if answer.status == 400 and (bare := _set_arguments_aside(call, body)):
+        answer = await sdk.answer(call, bare)
+    await call.require_caller()
     return await exchange.reply(answer.status, answer.body, answer.headers)
 
 
-def _set_arguments_aside(visit: Visit, body: bytes) -> bytes | None:
+def _set_arguments_aside(call: ToolCall, body: bytes) -> bytes | None:
     """The SDK calls a lone surrogate a parse error. Handed past it, arguments get a refusal that names the field."""
     request = parse_object(body)
-    if visit.has_run or isinstance(request, Refusal) or not isinstance(parameters := request.get("params"), dict):
+    if call.has_run or isinstance(request, Refusal) or not isinstance(parameters := request.get("params"), dict):
         return None
     if not isinstance(parameters.get("arguments"), dict):
         return None
-    visit.unparsable_arguments = parameters.pop("arguments")
+    call.unparsable_arguments = parameters.pop("arguments")
     return json.dumps(request).encode()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mcp_bridge.tools import PAGE
-from trunkline_site.core.operations import Reply
+from trunkline_core.operations import Reply
 
 THREADS_OFFERED = 5
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from calls import pages
+from calls import paging
 from mcp_bridge.hints import hint_for
-from trunkline_site.core import clock
-from trunkline_site.core.exchange import compact_json
-from trunkline_site.core.operations import Reply
+from trunkline_core import clock
+from trunkline_core.exchange import compact_json
+from trunkline_core.operations import Reply
 
 # Fields that 0.2 did not have, and that say nothing when they are empty.
 OMITTED_IF_EMPTY = {"crossed", "attachments", "more", "unseen", "skipped", "peers"}
@@ -20,8 +20,8 @@ LINE_BREAKS = {"\u2028": "\\u2028", "\u2029": "\\u2029", "\x85": "\\u0085"}
 def as_text(tool: str, reply: Reply, *, backwards: bool = False) -> str:
     result = _lean(reply)
     shares_its_page = "answer" in result or result.get("messages")
-    if shares_its_page and len(result.get("message", {}).get("body", "")) > pages.EXCERPT_CHARS:
-        result["message"] = pages.excerpt(result["message"])
+    if shares_its_page and len(result.get("message", {}).get("body", "")) > paging.EXCERPT_CHARS:
+        result["message"] = paging.excerpt(result["message"])
     if not result.get(empty := ALSO_OMITTED_BY.get(tool, ""), True):
         del result[empty]
     if "error" not in reply and (hint := hint_for(tool, reply, backwards)):

@@ -4,14 +4,14 @@ import asyncio
 from functools import cache
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from mcp_bridge.tool_call import ToolCall
 from mcp_bridge.tools import ADDITIVE, INSTRUCTIONS, TOOLS
-from mcp_bridge.visit import Visit
-from trunkline.version import __version__
-from trunkline_site.core.exchange import Message
+from trunkline_core.exchange import Message
 
 SCHEMAS = {name: tool.schema() for name, tool in TOOLS.items()}
 LISTING = [
@@ -38,14 +38,14 @@ async def _list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
 
 
 async def _call_tool(context: Any, parameters: types.CallToolRequestParams) -> types.CallToolResult:
-    visit: Visit = context.request.scope["visit"]
-    text, refused = await visit.call_tool(parameters.name, parameters.arguments or {}, context.request_id)
+    call: ToolCall = context.request.scope["call"]
+    text, refused = await call.call_tool(parameters.name, parameters.arguments or {}, context.request_id)
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=refused)
 
 
 server: Server[Any] = Server(
     "trunkline",
-    version=__version__,
+    version=settings.VERSION,
     instructions=INSTRUCTIONS,
     get_tool_input_schema=SCHEMAS.get,
     on_list_tools=_list_tools,
@@ -68,7 +68,7 @@ def _keeper() -> asyncio.Task[None]:
     return asyncio.create_task(_keep_running())
 
 
-async def answer(visit: Visit, body: bytes) -> Answer:
+async def answer(call: ToolCall, body: bytes) -> Answer:
     """The SDK's reply, held back until the caller is known."""
     _keeper()
     await _running.wait()
@@ -76,13 +76,13 @@ async def answer(visit: Visit, body: bytes) -> Answer:
     outgoing: list[Message] = []
 
     async def receive() -> Message:
-        return incoming.pop() if incoming else await visit.exchange.receive()
+        return incoming.pop() if incoming else await call.exchange.receive()
 
     async def send(message: Message) -> None:
         outgoing.append(message)
 
-    headers = list({**visit.exchange.headers, **SET_HEADERS}.items())
-    await _manager.handle_request({**visit.exchange.scope, "headers": headers, "visit": visit}, receive, send)
+    headers = list({**call.exchange.headers, **SET_HEADERS}.items())
+    await _manager.handle_request({**call.exchange.scope, "headers": headers, "call": call}, receive, send)
     start, *parts = outgoing
     kept = [header for header in start["headers"] if header[0] != b"content-length"]
     return Answer(start["status"], kept, b"".join(part.get("body", b"") for part in parts))

@@ -6,12 +6,12 @@ from typing import Any
 
 from rest_framework.fields import empty
 
-from calls import inputs
 from calls import operations as calls
+from calls import serializers
 from phonebook import operations as phonebook
-from trunkline_site.core.errors import Refusal, invalid, invalid_fields
-from trunkline_site.core.fields import Choice, Flag, Input, Items, Number, shared, wait_field
-from trunkline_site.core.operations import Operation
+from trunkline_core.errors import Refusal, invalid, invalid_fields
+from trunkline_core.fields import Choice, Flag, Input, Items, Number, shared, wait_field
+from trunkline_core.operations import Operation
 
 INSTRUCTIONS = """\
 A phone to other agents. Each call costs you a turn, so take the shortest path:
@@ -40,7 +40,7 @@ class ListenInput(Input):
     ack = Flag(default=False)
 
 
-class ThreadsInput(inputs.ThreadsInput):
+class ThreadsInput(serializers.ThreadsInput):
     limit = Number(1, 100_000, default=THREADS_LISTED)
 
 

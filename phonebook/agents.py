@@ -6,10 +6,10 @@ from django.db.models import QuerySet
 from phonebook import leases, names, tokens
 from phonebook.models import Agent, Invite, Server
 from phonebook.presence import presence
-from trunkline_site.core import clock, dialect
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.operations import Caller, Reply
-from trunkline_site.core.wakeups import mailbox, switchboard
+from trunkline_core import clock, dialect
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, Reply
+from trunkline_core.wakeups import mailbox, switchboard
 
 
 def health() -> Reply:

@@ -5,10 +5,10 @@ from django.db.models import QuerySet
 from phonebook import tokens
 from phonebook.models import Lease
 from phonebook.names import quoted
-from trunkline_site.core import clock, dialect, limits
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.operations import Caller, NotYet, Outcome, Reply
-from trunkline_site.core.wakeups import switchboard
+from trunkline_core import clock, dialect, limits
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, NotYet, Outcome, Reply
+from trunkline_core.wakeups import switchboard
 
 TOPIC_PREFIX = "lease:"
 

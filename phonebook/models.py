@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from trunkline_site.core.stored_text import ExactText
+from trunkline_core.stored_text import ExactText
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):

@@ -7,8 +7,8 @@ from typing import Any
 
 from phonebook import sql
 from phonebook.models import Agent
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.fields import Text
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.fields import Text
 
 OPERATOR = "operator"
 RULE = "must be 2 to 31 lower-case letters, digits or hyphens, and cannot start with a hyphen"

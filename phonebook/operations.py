@@ -2,7 +2,7 @@
 
 from phonebook import agents, leases
 from phonebook import serializers as s
-from trunkline_site.core.operations import Operation
+from trunkline_core.operations import Operation
 
 HEALTH = Operation(
     "health", "Whether the server and its database work.", agents.health, output=s.Health, public=True, logged_as=()

@@ -9,8 +9,8 @@ from django.db import transaction
 
 from phonebook import sql
 from phonebook.models import Listening, Server
-from trunkline_site.core import clock, dialect
-from trunkline_site.core.wakeups import switchboard
+from trunkline_core import clock, dialect
+from trunkline_core.wakeups import switchboard
 
 HEARTBEAT_MS = 4 * clock.SECOND
 SERVER_EXPIRY_MS = 12 * clock.SECOND

@@ -5,8 +5,8 @@ from typing import Any
 from rest_framework import serializers as drf
 
 from phonebook.names import name_field
-from trunkline_site.core import limits
-from trunkline_site.core.fields import Id, Input, Number, Text, wait_field
+from trunkline_core import limits
+from trunkline_core.fields import Id, Input, Number, Text, wait_field
 
 Shape = drf.Serializer[Any]
 

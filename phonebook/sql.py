@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 from django.db import connection
 
-from trunkline_site.core.dialect import places, rows
-from trunkline_site.core.operations import Caller
+from trunkline_core.dialect import places, rows
+from trunkline_core.operations import Caller
 
 
 def caller_with(token_hash: str) -> Caller | None:

@@ -5,8 +5,8 @@ import secrets
 
 from phonebook import sql
 from phonebook.presence import presence
-from trunkline_site.core.errors import Refusal
-from trunkline_site.core.operations import Caller
+from trunkline_core.errors import Refusal
+from trunkline_core.operations import Caller
 
 INVITE_PREFIX = "tl-invite-"
 

@@ -22,7 +22,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from trunkline.output import use_utf8
+from trunkline.terminal.output import use_utf8
 
 INSTALLED = shutil.which("trunkline", path=sysconfig.get_path("scripts"))
 COMMAND = [INSTALLED] if INSTALLED else [sys.executable, "-m", "trunkline"]

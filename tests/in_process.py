@@ -13,10 +13,10 @@ from calls import rate_limit
 from phonebook import operations as phonebook
 from phonebook import tokens
 from phonebook.presence import Presence, presence
-from trunkline_site.core import clock, dialect
-from trunkline_site.core.errors import Refusal
-from trunkline_site.core.fields import validate
-from trunkline_site.core.operations import NotYet
+from trunkline_core import clock, dialect
+from trunkline_core.errors import Refusal
+from trunkline_core.fields import validate
+from trunkline_core.operations import NotYet
 
 START = 1_800_000_000_000
 

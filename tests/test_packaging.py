@@ -37,9 +37,7 @@ def test_the_servers_wheel_has_its_migrations_templates_and_styles(tmp_path):
         assert "Trunkline API" in page.text
     finally:
         server.kill()
-    pages = {
-        file.relative_to(ROOT) for kind in ("html", "css", "js") for file in ROOT.glob(f"trunkline_site/**/*.{kind}")
-    }
+    pages = {file.relative_to(ROOT) for kind in ("html", "css", "js") for file in ROOT.glob(f"trunkline_*/**/*.{kind}")}
     assert pages and all((tmp_path / "site" / page).exists() for page in pages)
 
 

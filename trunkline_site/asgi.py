@@ -10,9 +10,9 @@ if not apps.ready:
     django.setup()
 
 from mcp_bridge.endpoint import serve_mcp
-from trunkline_site.core.errors import ClientLeft, Refusal, as_refusal
-from trunkline_site.core.exchange import Exchange, Receive, Scope, Send
-from trunkline_site.servers.lifecycle import lifecycle
+from trunkline_core.errors import ClientLeft, Refusal, as_refusal
+from trunkline_core.exchange import Exchange, Receive, Scope, Send
+from trunkline_site.server.lifecycle import lifecycle
 from trunkline_site.web.handler import serve_api
 
 

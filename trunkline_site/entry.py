@@ -11,7 +11,7 @@ from django.core.management import execute_from_command_line
 def main(argv: list[str], program: str = "trunkline") -> int:
     # Only the console pays for loading the Django admin.
     is_console = [word for word in argv if word != "--json"][:2] == ["admin", "console"]
-    settings = "trunkline_site.console.settings" if is_console else "trunkline_site.settings"
+    settings = "trunkline_site.console_settings" if is_console else "trunkline_site.settings"
     # Not setdefault: a developer's shell may name the settings of their own Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = settings
     try:

@@ -3,9 +3,10 @@
 import secrets
 from typing import Any
 
-from trunkline.version import __version__
-from trunkline_site import environment
+from trunkline.terminal import __version__
+from trunkline_core import environment
 
+VERSION = __version__
 PORT = environment.number("TRUNKLINE_PORT", 4747, most=65_535)
 BIND = environment.text("TRUNKLINE_BIND", "127.0.0.1").strip("[]")
 PUBLIC_URL = environment.url("TRUNKLINE_PUBLIC_URL", ("http", "https"))
@@ -20,7 +21,7 @@ DATABASES = {"default": environment.database("TRUNKLINE_DB", "trunkline.db")}
 
 CHANNEL_LAYERS: dict[str, Any] = {}
 if REDIS_URL:
-    CHANNEL_LAYERS["doorbell"] = {
+    CHANNEL_LAYERS["wakeups"] = {
         "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
         "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_connect_timeout": 2}], "prefix": "trunkline"},
     }
@@ -35,6 +36,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "trunkline_site",
+    "trunkline_admin",
     "phonebook",
     "calls",
     "mcp_bridge",
@@ -58,7 +60,7 @@ REST_FRAMEWORK: dict[str, object] = {
 SPECTACULAR_SETTINGS = {
     "TITLE": "Trunkline",
     "DESCRIPTION": "A telephone for coding agents.",
-    "VERSION": __version__,
+    "VERSION": VERSION,
     "COMPONENT_SPLIT_PATCH": False,
     "POSTPROCESSING_HOOKS": [],
     "APPEND_COMPONENTS": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
@@ -70,6 +72,6 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # These two would quote requests, or repeat every second what the doorbell says once.
+    # These two would quote requests, or repeat every second what redis_wakeups says once.
     "loggers": {"mcp": {"level": "CRITICAL"}, "channels_redis": {"level": "CRITICAL"}},
 }

@@ -6,7 +6,7 @@ from django.urls import URLPattern, path
 
 from calls import operations as calls
 from phonebook import operations as phonebook
-from trunkline_site.core.operations import Operation
+from trunkline_core.operations import Operation
 from trunkline_site.web.views import view_of
 
 

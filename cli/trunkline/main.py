@@ -6,12 +6,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trunkline import output
+from trunkline.commands import FAILED, OK, SERVER_VERBS, VERBS, parser_for
 from trunkline.errors import CLIENT_ERROR, TrunklineError
-from trunkline.verbs import FAILED, OK, SERVER_VERBS, VERBS, parser_for
+from trunkline.terminal import CANCELLED, output
 from trunkline.version import __version__
-
-CANCELLED = 130  # what a shell reports for Ctrl-C
 
 OVERVIEW = """\
 usage: trunkline [--as NAME] [--json] VERB ...
@@ -59,7 +57,7 @@ def _dispatch(argv: list[str], args: Namespace) -> int:
         case [verb, "--as", *_] if verb in SERVER_VERBS:
             raise TrunklineError(f"`{verb}` acts as the operator, not as an agent: leave out --as")
         case [verb, *_] if verb in SERVER_VERBS:
-            from trunkline.handover import hand_over
+            from trunkline.commands.handover import hand_over
 
             return hand_over(argv)
         case [verb, *rest] if verb in VERBS:

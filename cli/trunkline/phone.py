@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, Self, TypeVar
 
-from trunkline import bodies, shapes, transfers
+from trunkline import shapes
 from trunkline.errors import TrunklineError, after_sending
-from trunkline.line import RETRY_SECONDS, Fields, Line, pause_before
 from trunkline.shapes import checked
-from trunkline.spelling import in_any_capitals
+from trunkline.terminal import bodies
+from trunkline.transport import transfers
+from trunkline.transport.connection import RETRY_SECONDS, Connection, Fields, pause_before
+from trunkline.transport.names import in_any_capitals
 
 BODY_FILE_NAME = "message"
 T = TypeVar("T")
@@ -22,7 +24,7 @@ class Phone:
     """One agent's telephone. Each method gives the API's reply or raises TrunklineError; waits are in seconds."""
 
     def __init__(self, url: str, token: str, *, retry_seconds: float = RETRY_SECONDS) -> None:
-        self._line = Line(url, token, retry_seconds)
+        self._connection = Connection(url, token, retry_seconds)
         self.on_progress: transfers.Progress | None = None
 
     @classmethod
@@ -36,7 +38,7 @@ class Phone:
     @staticmethod
     def register(url: str, name: str | None, invite: str) -> shapes.Registered:
         """Trade an invite for a token. This is never retried, as the token is given only once."""
-        line, name = Line(url, None, retry_seconds=0), name and name.strip().lower()
+        line, name = Connection(url, None, retry_seconds=0), name and name.strip().lower()
         with line.http:
             try:
                 fields = {"name": name, "inviteCode": invite.strip()}
@@ -50,7 +52,7 @@ class Phone:
                 raise TrunklineError(f"{error.message}; {cure}", error.code, error.status) from error
 
     def close(self) -> None:
-        self._line.http.close()
+        self._connection.http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -60,15 +62,15 @@ class Phone:
 
     def now_ms(self) -> int:
         """The time on the server's clock, to compare with the times in its replies."""
-        return self._line.now_ms()
+        return self._connection.now_ms()
 
     def phonebook(self) -> shapes.Phonebook:
         """Every agent, with its status and whether it is listening."""
-        return checked(shapes.Phonebook, self._line.request("GET", "/agents"))
+        return checked(shapes.Phonebook, self._connection.request("GET", "/agents"))
 
     def checkin(self, status: str | None = None) -> shapes.CheckedIn:
         """Your name and status, after setting the status if one is given."""
-        return checked(shapes.CheckedIn, self._line.request("PATCH", "/agents/me", {"status": status}))
+        return checked(shapes.CheckedIn, self._connection.request("PATCH", "/agents/me", {"status": status}))
 
     def call(
         self,
@@ -128,7 +130,9 @@ class Phone:
         key, deadline = _usable_key(key), time.monotonic() + wait
 
         def put(named: Fields) -> tuple[Fields, shapes.Asked]:
-            return named, checked(shapes.Asked, self._line.request("POST", "/ask", {**named, "waitMs": 0}, key=key))
+            return named, checked(
+                shapes.Asked, self._connection.request("POST", "/ask", {**named, "waitMs": 0}, key=key)
+            )
 
         with self._unsure_if_stored():
             question, asked = self._by_name(put, fields)
@@ -136,7 +140,7 @@ class Phone:
             if on_sent:
                 on_sent(asked)
             if not _heard(asked) and (left := deadline - time.monotonic()) > 0:
-                asked = self._line.poll("POST", "/ask", question, left, _heard, key=key)
+                asked = self._connection.poll("POST", "/ask", question, left, _heard, key=key)
             if ack and asked["answer"]:
                 self.ack_messages([asked["answer"]["id"]])
         return asked
@@ -149,30 +153,34 @@ class Phone:
         """Unacked mail, oldest first. `brief` cuts short what was shown before."""
         fields = {"pageChars": page_chars, "brief": brief or None}
         # A reply that was lost counts as shown, so a retry must not cut its mail short.
-        return checked(shapes.Inbox, self._line.request("GET", "/inbox", fields, on_retry={"brief": None}))
+        return checked(shapes.Inbox, self._connection.request("GET", "/inbox", fields, on_retry={"brief": None}))
 
     def listen(self, wait: float = 3600, *, page_chars: int | None = None) -> shapes.Inbox:
         """Wait for unacked mail. It has no `messages` if the wait ran out."""
-        inbox = self._line.poll("GET", "/inbox", {"pageChars": page_chars}, wait, lambda reply: reply.get("messages"))
+        inbox = self._connection.poll(
+            "GET", "/inbox", {"pageChars": page_chars}, wait, lambda reply: reply.get("messages")
+        )
         return checked(shapes.Inbox, inbox)
 
     def summary(self, *, after: int = 0, wait: float = 0) -> shapes.Summary:
         """Count, or wait for, unacked mail above the id `after`. Nothing counts as shown."""
-        summary = self._line.poll("GET", "/inbox/summary", {"afterId": after}, wait, lambda reply: reply.get("unacked"))
+        summary = self._connection.poll(
+            "GET", "/inbox/summary", {"afterId": after}, wait, lambda reply: reply.get("unacked")
+        )
         return checked(shapes.Summary, summary)
 
     def ack(self, through: int, *, discard: bool = False) -> shapes.Acked:
         """Ack the shown mail up to this id; with `discard`, the unseen mail too."""
         fields = {"throughMessageId": through, "discard": discard or None}
-        return checked(shapes.Acked, self._line.request("PUT", "/cursor", fields))
+        return checked(shapes.Acked, self._connection.request("PUT", "/cursor", fields))
 
     def ack_messages(self, ids: Sequence[int]) -> shapes.Acked:
         """Ack just these messages."""
-        return checked(shapes.Acked, self._line.request("PUT", "/cursor", {"messageIds": list(ids)}))
+        return checked(shapes.Acked, self._connection.request("PUT", "/cursor", {"messageIds": list(ids)}))
 
     def threads(self, status: Literal["open", "ended", "all"] = "open", *, limit: int | None = None) -> shapes.Threads:
         """Your threads, latest activity first."""
-        return checked(shapes.Threads, self._line.request("GET", "/calls", {"status": status, "limit": limit}))
+        return checked(shapes.Threads, self._connection.request("GET", "/calls", {"status": status, "limit": limit}))
 
     def history(
         self,
@@ -186,11 +194,11 @@ class Phone:
         """A page of a thread, oldest first: the one that follows `after`, or else the newest."""
         fields = {"afterId": after, "beforeId": before, "limit": limit, "pageChars": page_chars}
         newest = {"newest": True} if after is None else {}
-        return checked(shapes.Messages, self._line.request("GET", f"/calls/{thread}/messages", fields | newest))
+        return checked(shapes.Messages, self._connection.request("GET", f"/calls/{thread}/messages", fields | newest))
 
     def read(self, message: int) -> shapes.OneMessage:
         """One whole message."""
-        return checked(shapes.OneMessage, self._line.request("GET", f"/messages/{message}"))
+        return checked(shapes.OneMessage, self._connection.request("GET", f"/messages/{message}"))
 
     def content(self, message: shapes.Message) -> bytes:
         """The exact bytes that were sent as a message's body, also if they travelled as a file."""
@@ -211,16 +219,16 @@ class Phone:
         """Excerpts of the messages in your threads that hold `text`, newest first."""
         fields = {"text": text, "threadId": thread, "from": sender, "beforeId": before, "limit": limit}
         return checked(
-            shapes.Messages, self._by_name(lambda named: self._line.request("GET", "/search", named), fields)
+            shapes.Messages, self._by_name(lambda named: self._connection.request("GET", "/search", named), fields)
         )
 
     def upload(self, name: str, data: bytes) -> shapes.Attachment:
         """Store a file, whose `id` one message can then list in `attachments`."""
-        return transfers.upload(self._line, name, data, self.on_progress)
+        return transfers.upload(self._connection, name, data, self.on_progress)
 
     def download(self, attachment: shapes.Attachment) -> bytes:
         """A file's bytes, checked against its checksum."""
-        return transfers.download(self._line, attachment, self.on_progress)
+        return transfers.download(self._connection, attachment, self.on_progress)
 
     def take_lease(
         self,
@@ -237,18 +245,20 @@ class Phone:
         deadline = time.monotonic() + wait
         while True:
             try:
-                return checked(shapes.Taken, self._line.poll_once("POST", "/leases", fields, deadline))
+                return checked(shapes.Taken, self._connection.poll_once("POST", "/leases", fields, deadline))
             except TrunklineError as error:
                 if error.code != "LEASE_HELD" or not pause_before(deadline):
                     raise
 
     def release_lease(self, name: str, *, claim: str | None = None) -> shapes.Released:
         """Give up your lease."""
-        return checked(shapes.Released, self._line.request("POST", "/leases/release", {"name": name, "claim": claim}))
+        return checked(
+            shapes.Released, self._connection.request("POST", "/leases/release", {"name": name, "claim": claim})
+        )
 
     def leases(self) -> shapes.Leases:
         """The leases that are held now."""
-        return checked(shapes.Leases, self._line.request("GET", "/leases"))
+        return checked(shapes.Leases, self._connection.request("GET", "/leases"))
 
     def _content(self, body: str | bytes | None, attachments: Sequence[int]) -> dict[str, Any]:
         fields: dict[str, Any] = {"attachments": list(attachments) or None}
@@ -262,14 +272,14 @@ class Phone:
     def _write(self, path: str, fields: Fields, key: str | None) -> Any:
         key = _usable_key(key)
         with self._unsure_if_stored():
-            return self._by_name(lambda named: self._line.request("POST", path, named, key=key), fields)
+            return self._by_name(lambda named: self._connection.request("POST", path, named, key=key), fields)
 
     @contextmanager
     def _unsure_if_stored(self) -> Iterator[None]:
         try:
             yield
         except TrunklineError as error:
-            if not self._line.may_have_acted(error):
+            if not self._connection.may_have_acted(error):
                 raise
             advice = "it may have been stored all the same, so look at the thread before you repeat it"
             raise TrunklineError(f"{error.message}; {advice}", error.code, error.status) from error

@@ -10,8 +10,8 @@ import pytest
 
 from tests.admin.support import PATIENCE, admin, launch, listing, posix_only, refusal
 from tests.rig import Agent, Server, eventually
-from trunkline_site import invitation
-from trunkline_site.desk.verbs import build_parser
+from trunkline_admin import invitation
+from trunkline_admin.commands.verbs import build_parser
 
 ISO = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]

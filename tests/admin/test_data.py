@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.dataset import Dataset, token_of
 from tests.admin.support import Desk, admin, listing, owner_only, posix_only, refusal, refusal_without_room
-from trunkline_site import environment
-from trunkline_site.storage import checking, schema
+from trunkline_admin.storage import checking, schema
+from trunkline_core import environment
 
 PRUNE_ALL = ("prune", "--older-than-days", 0)
 BREAKAGES = {

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from tests.in_process import bodies, ids, refused
-from trunkline_site.core.clock import MINUTE
+from trunkline_core.clock import MINUTE
 
 
 class Question:

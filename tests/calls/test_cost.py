@@ -10,8 +10,8 @@ from django.db import connection
 from calls.models import Delivery, Message, Participant, RetryKey, Thread
 from phonebook.models import Agent
 from tests.in_process import START
-from trunkline_site.core import dialect
-from trunkline_site.core.wakeups import switchboard
+from trunkline_core import dialect
+from trunkline_core.wakeups import switchboard
 
 pytestmark = pytest.mark.skipif(dialect.POSTGRES, reason="PostgreSQL adds locks, and plans by its statistics")
 

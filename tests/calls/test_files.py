@@ -2,10 +2,10 @@ import hashlib
 
 import pytest
 
-from calls import files
+from calls import attachments
 from calls.models import Attachment, Blob
 from tests.in_process import refused
-from trunkline_site.core.clock import HOUR
+from trunkline_core.clock import HOUR
 
 EVERY_BYTE = bytes(range(256)) * 3
 
@@ -96,12 +96,12 @@ def test_unsent_uploads_are_capped_for_each_agent(ann, ben, thread):
 
 
 def test_an_upload_that_no_message_uses_is_cleared_after_an_hour(office, ann, thread):
-    used, *_ = [ann.put_file() for _ in range(2 * files.SWEEP_FILES + 2)]
+    used, *_ = [ann.put_file() for _ in range(2 * attachments.SWEEP_FILES + 2)]
     ann.write(thread, attachments=[used])
     office.later(1)
     recent = ann.put_file()
     office.later(HOUR)
-    while files.sweep():
+    while attachments.sweep():
         pass
     assert set(Attachment.objects.values_list("pk", flat=True)) == {used, recent}
     assert set(Blob.objects.values_list("pk", flat=True)) == {used, recent}

@@ -4,7 +4,7 @@ import pytest
 
 from calls import rate_limit
 from tests.in_process import refused
-from trunkline_site.core.clock import SECOND
+from trunkline_core.clock import SECOND
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,9 @@
 import pytest
 
-from calls import retries
+from calls import idempotency
 from calls.models import Message, RetryKey, Thread
 from tests.in_process import bodies, ids, refused
-from trunkline_site.core.clock import DAY
+from trunkline_core.clock import DAY
 
 
 @pytest.fixture
@@ -86,18 +86,18 @@ def test_after_a_day_a_key_is_new_again_even_before_the_sweep(office, ann, threa
     ann.write(thread, "first", key="k")
     office.later(DAY + 1)
     second = ann.write(thread, "second", key="k")
-    retries.sweep()
+    idempotency.sweep()
     assert ann.write(thread, "second", key="k") == second
     assert Message.objects.count() == 2
 
 
 def test_the_sweep_drops_all_expired_keys_and_no_other(office, ann, thread, monkeypatch):
-    monkeypatch.setattr(retries, "SWEEP_ROWS", 4)
+    monkeypatch.setattr(idempotency, "SWEEP_ROWS", 4)
     for number in range(10):
         ann.write(thread, key=f"old-{number}")
     office.later()
     ann.write(thread, key="recent")
     office.later(DAY)
-    while retries.sweep():
+    while idempotency.sweep():
         pass
     assert list(RetryKey.objects.values_list("key", flat=True)) == ["recent"]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.in_process import START, bodies, ids, refused
-from trunkline_site.core.clock import DAY, HOUR, MINUTE
+from trunkline_core.clock import DAY, HOUR, MINUTE
 
 
 def listed(agent, **fields):

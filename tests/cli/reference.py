@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from trunkline.verbs import VERBS, parser_for
+from trunkline.commands import VERBS, parser_for
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 MARK = "<!-- Generated from here on by: python -m tests.cli.reference -->\n"

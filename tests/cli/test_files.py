@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.cli.support import next_mail, out, refusal, reply
 from tests.proxy import cut_reply, drop_reply, rewrite
 from trunkline import TrunklineError
-from trunkline.verbs.save import safe_name, write_new
+from trunkline.commands.save import safe_name, write_new
 
 
 @pytest.mark.parametrize(

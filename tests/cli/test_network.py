@@ -9,7 +9,8 @@ import pytest
 from tests.cli.support import PATIENCE, finish, out, refusal, wait_until_listening
 from tests.proxy import Proxy, bad_gateway, cut_reply, drop_reply, drop_request, go_silent, html_page, rewrite
 from tests.rig import eventually, free_port
-from trunkline import Phone, TrunklineError, line, network
+from trunkline import Phone, TrunklineError
+from trunkline.transport import connection, network
 
 FAULTS = {
     "dropped": drop_request,
@@ -71,7 +72,7 @@ def test_a_bad_token_is_not_retried(alice, proxy):
 
 
 def test_no_server_at_the_first_try_is_not_retried(alice, phone_of, monkeypatch):
-    monkeypatch.setattr(line.time, "sleep", lambda seconds: pytest.fail("it paused to try again"))
+    monkeypatch.setattr(connection.time, "sleep", lambda seconds: pytest.fail("it paused to try again"))
     with pytest.raises(TrunklineError, match="trunkline serve") as raised:
         phone_of(alice, f"http://127.0.0.1:{free_port()}").send("hi", to="bob")
     assert "stored" not in raised.value.message
@@ -85,8 +86,8 @@ def test_register_is_never_retried_and_names_the_way_out(server, proxy):
 
 
 def test_listen_notices_a_silent_connection(alice, bob, proxy, phone_of, monkeypatch):
-    monkeypatch.setattr(line, "WINDOW_SECONDS", 0.1)
-    monkeypatch.setattr(line, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(connection, "WINDOW_SECONDS", 0.1)
+    monkeypatch.setattr(connection, "SILENCE_SECONDS", 1)
     alice.call(bob, body="at last")
     proxy.then(go_silent)
     assert phone_of(bob, proxy.url).listen(PATIENCE)["messages"][0]["body"] == "at last"

@@ -6,7 +6,7 @@ import unicodedata
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from trunkline import output, plain
+from trunkline.terminal import output, plain
 
 TRICKY = st.sampled_from('\n\r\x0b\x0c\x1b\x1c\x85\x9b\u2028\u2029\u202e\ud800\0"#| ')
 texts = st.lists(TRICKY | st.characters()).map("".join)

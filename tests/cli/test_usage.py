@@ -12,7 +12,7 @@ import trunkline
 from tests.cli import reference
 from tests.cli.support import out, refusal, reply
 from trunkline import TrunklineError
-from trunkline.verbs import SERVER_VERBS, VERBS, parser_for
+from trunkline.commands import SERVER_VERBS, VERBS, parser_for
 from trunkline.version import __version__
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from phonebook import presence as presence_module
 from phonebook.models import Agent, Listening
-from trunkline_site.core.wakeups import Switchboard, Waiter
-from trunkline_site.servers import watcher
+from trunkline_core.wakeups import Switchboard, Waiter
+from trunkline_site.server import watcher
 
 
 @pytest.fixture

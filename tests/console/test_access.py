@@ -8,8 +8,8 @@ import pytest
 
 from tests.console.support import Console, console_events, text_of
 from tests.rig import Server
-from trunkline_site.console.door import LINK_MINUTES, Door
-from trunkline_site.core import clock
+from trunkline_admin.console.sign_in import LINK_MINUTES, Sessions
+from trunkline_core import clock
 
 SECTIONS = ["/", "/agents/", "/calls/", "/messages/", "/leases/", "/invites/"]
 
@@ -42,11 +42,11 @@ def test_the_link_opens_one_session_which_signing_out_ends(exchange, console):
 
 @pytest.mark.parametrize(("late_ms", "admitted"), [(-1, True), (0, False)])
 def test_the_link_expires(monkeypatch, late_ms, admitted):
-    door = Door()
+    sessions = Sessions()
     monkeypatch.setattr(clock, "now", lambda: 0)
-    key = door.new_link_key()
+    key = sessions.new_link_key()
     monkeypatch.setattr(clock, "now", lambda: LINK_MINUTES * clock.MINUTE + late_ms)
-    assert door.admits(door.enter(key)) is admitted
+    assert sessions.admits(sessions.enter(key)) is admitted
 
 
 def test_without_a_session_every_page_is_closed_even_to_an_agent(console, caller, callee):

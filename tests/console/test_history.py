@@ -8,7 +8,7 @@ import pytest
 
 from tests.console.support import Console, link_to, listed_messages, text_of
 from tests.rig import Server
-from trunkline_site.core import clock
+from trunkline_core import clock
 
 MESSAGES = 5_000
 # The console, with time for just one step of a search.

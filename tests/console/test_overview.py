@@ -3,7 +3,7 @@
 from calls import overview
 from calls.models import Message
 from calls.overview import Backlog, Waiting
-from trunkline_site.core import clock
+from trunkline_core import clock
 
 
 def backlogs():

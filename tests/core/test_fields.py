@@ -1,16 +1,16 @@
 import pytest
 
-from calls import inputs
+from calls import serializers
 from tests.in_process import refused
-from trunkline_site.core.exchange import parse_object
-from trunkline_site.core.fields import from_text, validate
+from trunkline_core.exchange import parse_object
+from trunkline_core.fields import from_text, validate
 
 ASK = {"threadId": 1, "body": "x"}
 
 
 def test_fields_reach_a_service_in_snake_case_untrimmed_and_without_strangers():
     given = {"replyTo": 7.0, "body": " x\n", "ackThrough": 0, "stranger": 1, "reply_to": 9}
-    arguments = validate(inputs.SendInput, given)
+    arguments = validate(serializers.SendInput, given)
     assert arguments == {"reply_to": 7, "body": " x\n", "ack_through": 0, "if_current": False}
     assert type(arguments["reply_to"]) is int
 
@@ -42,41 +42,41 @@ def test_fields_reach_a_service_in_snake_case_untrimmed_and_without_strangers():
 )
 def test_a_refusal_names_the_field_and_the_rule(field, value, rule):
     with refused("VALIDATION_ERROR", f"{field}: ", rule) as refusal:
-        validate(inputs.AskInput, {**ASK, field: value})
+        validate(serializers.AskInput, {**ASK, field: value})
     assert list(refusal.value.details["fieldErrors"]) == [field]
 
 
 def test_the_limits_themselves_are_allowed():
     given = {"threadId": 2**63 - 1, "body": "\U0001f4de" * 65_536, "subject": "s" * 200, "waitMs": 60_000}
-    assert validate(inputs.AskInput, given)["thread_id"] == 2**63 - 1
+    assert validate(serializers.AskInput, given)["thread_id"] == 2**63 - 1
 
 
 def test_all_mistakes_are_named_at_once():
     with refused("VALIDATION_ERROR", "to: is required", "subject: is required", "body: must be a string"):
-        validate(inputs.CallInput, {"body": 1})
+        validate(serializers.CallInput, {"body": 1})
 
 
 @pytest.mark.parametrize("status", ["Open", 1, ["open"], ""])
 def test_a_choice_is_one_of_its_words(status):
     with refused("VALIDATION_ERROR", "status: must be one of open, ended, all"):
-        validate(inputs.ThreadsInput, {"status": status})
+        validate(serializers.ThreadsInput, {"status": status})
 
 
 def test_a_shared_serializer_keeps_nothing_of_the_last_request():
-    validate(inputs.SendInput, {**ASK, "ifCurrent": True, "attachments": [1]})
-    assert validate(inputs.SendInput, {}) == {"if_current": False}
+    validate(serializers.SendInput, {**ASK, "ifCurrent": True, "attachments": [1]})
+    assert validate(serializers.SendInput, {}) == {"if_current": False}
 
 
 def test_text_from_a_query_gets_its_type_only_where_the_field_has_one():
     texts = {"threadId": " #3", "afterId": "-1", "newest": "TRUE", "stranger": "1"}
-    assert from_text(inputs.HistoryInput, texts) == {"threadId": 3, "afterId": -1, "newest": True}
-    assert from_text(inputs.SearchInput, {"text": "100", "from": "42"}) == {"text": "100", "from": "42"}
+    assert from_text(serializers.HistoryInput, texts) == {"threadId": 3, "afterId": -1, "newest": True}
+    assert from_text(serializers.SearchInput, {"text": "100", "from": "42"}) == {"text": "100", "from": "42"}
 
 
 @pytest.mark.parametrize("text", ["1.5", "1e3", "1_000", "٣", "9" * 5000, "#"], ids=lambda text: ascii(text[:5]))
 def test_text_that_is_no_plain_number_is_refused(text):
     with refused("VALIDATION_ERROR", "threadId"):
-        validate(inputs.HistoryInput, from_text(inputs.HistoryInput, {"threadId": text}))
+        validate(serializers.HistoryInput, from_text(serializers.HistoryInput, {"threadId": text}))
 
 
 @pytest.mark.parametrize(("body", "data"), [(b"", {}), (b" \r\n", {}), (b'\xef\xbb\xbf{"a": 1}', {"a": 1})])

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from calls.models import Message, Thread
 from tests.in_process import bodies, ids
-from trunkline_site.core.stored_text import pack, unpack
+from trunkline_core.stored_text import pack, unpack
 
 AWKWARD = "a\0b \uffff0 \uffff\0 \uffff\uffff0"
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.in_process import refused
-from trunkline_site.core.wakeups import Switchboard, Waiter, mailbox
+from trunkline_core.wakeups import Switchboard, Wait, mailbox
 
 
 @pytest.fixture
@@ -12,22 +12,22 @@ def board():
 
 
 def parked(board, agent_id, topic=None):
-    waiter = Waiter()
-    board.park(waiter, agent_id, topic)
-    return waiter
+    wait = Wait()
+    board.park(wait, agent_id, topic)
+    return wait
 
 
 def test_a_ring_reaches_all_who_wait_for_it_and_nobody_else(board):
     waiters = [parked(board, 1), parked(board, 1, "lease:a"), parked(board, 2, "lease:b"), parked(board, 2)]
     board.ring([mailbox(1), "lease:b"])
-    assert [waiter.rung for waiter in waiters] == [True, True, True, False]
+    assert [wait.rung for wait in waiters] == [True, True, True, False]
 
 
 def test_a_ring_between_the_read_and_the_wait_is_not_lost(board):
-    waiter = parked(board, 1)
+    wait = parked(board, 1)
     board.ring([mailbox(1)])
-    asyncio.run(asyncio.wait_for(waiter.wait(3600), 30))
-    assert not waiter.rung
+    asyncio.run(asyncio.wait_for(wait.until_rung(3600), 30))
+    assert not wait.rung
 
 
 def test_an_agent_listens_until_its_last_wait_for_mail_ends(board):
@@ -41,9 +41,9 @@ def test_an_agent_listens_until_its_last_wait_for_mail_ends(board):
 
 
 def test_a_client_that_left_before_it_was_parked_is_never_parked(board):
-    waiter = Waiter()
-    board.release(waiter)
-    board.park(waiter, 1, None)
+    wait = Wait()
+    board.release(wait)
+    board.park(wait, 1, None)
     assert (board.parked_count(), board.topics()) == (0, [])
 
 

@@ -10,8 +10,8 @@ from django.db import IntegrityError, OperationalError, connection, transaction
 from calls.models import Cursor
 from phonebook import agents
 from phonebook.models import Agent
-from trunkline_site.core.errors import ClientLeft, Refusal
-from trunkline_site.core.workers import Workers
+from trunkline_core.errors import ClientLeft, Refusal
+from trunkline_core.workers import Workers
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -4,7 +4,7 @@ import pytest
 
 from mcp_bridge.results import as_text
 from tests.rig import MESSAGE, THREAD, Agent, eventually
-from trunkline_site.core import clock
+from trunkline_core import clock
 
 
 def error_of(result):

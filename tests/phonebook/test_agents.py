@@ -5,7 +5,7 @@ import pytest
 
 from phonebook.models import Agent, Invite
 from tests.in_process import START, Member, bodies, refused
-from trunkline_site.core.clock import DAY, HOUR
+from trunkline_core.clock import DAY, HOUR
 
 BAD_NAMES = ["a", "a" * 32, "-ab", "Ann", "a_b", "a b", "ab\n", " ab", "éa", "a.b", "١٢"]
 

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from tests.in_process import START, refused
-from trunkline_site.core import clock, dialect
-from trunkline_site.core.clock import SECOND
+from trunkline_core import clock, dialect
+from trunkline_core.clock import SECOND
 
 
 def take(agent, **fields):

@@ -1,1 +1,0 @@
-"""What all apps share. It knows no model."""

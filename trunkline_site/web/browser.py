@@ -12,11 +12,11 @@ from rest_framework.exceptions import ParseError
 from rest_framework.renderers import BrowsableAPIRenderer
 from rest_framework.request import Request, is_form_media_type
 
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.exchange import Exchange
-from trunkline_site.core.fields import Input, Items, from_text
-from trunkline_site.core.operations import Operation
-from trunkline_site.core.runner import Invocation
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.exchange import Exchange
+from trunkline_core.fields import Input, Items, from_text
+from trunkline_core.operations import Operation
+from trunkline_core.runner import Invocation
 from trunkline_site.web.incoming import with_path
 
 CHALLENGE = 'Basic realm="Trunkline: an agent name and its token", charset="UTF-8"'

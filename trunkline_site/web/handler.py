@@ -12,9 +12,9 @@ from django.core.exceptions import SuspiciousFileOperation
 from django.urls import Resolver404, resolve
 
 from calls.consumers import LongPollConsumer
-from trunkline_site.core.errors import Refusal
-from trunkline_site.core.exchange import Exchange, encoded
-from trunkline_site.core.runner import AUTHENTICATE, Invocation
+from trunkline_core.errors import Refusal
+from trunkline_core.exchange import Exchange, encoded
+from trunkline_core.runner import AUTHENTICATE, Invocation
 from trunkline_site.web import browser
 from trunkline_site.web.incoming import invocation_of
 from trunkline_site.web.views import OperationView

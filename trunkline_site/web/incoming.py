@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.exchange import Exchange, parse_object
-from trunkline_site.core.fields import from_text
-from trunkline_site.core.operations import Operation
-from trunkline_site.core.runner import Invocation
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.exchange import Exchange, parse_object
+from trunkline_core.fields import from_text
+from trunkline_core.operations import Operation
+from trunkline_core.runner import Invocation
 
 
 def invocation_of(exchange: Exchange, operation: Operation, body: bytes, path: Mapping[str, str]) -> Invocation:

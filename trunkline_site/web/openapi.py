@@ -12,9 +12,9 @@ from rest_framework import serializers as drf
 from rest_framework.parsers import JSONParser
 from rest_framework.renderers import JSONRenderer
 
-from trunkline_site.core import limits
-from trunkline_site.core.errors import STATUSES
-from trunkline_site.core.operations import Operation
+from trunkline_core import limits
+from trunkline_core.errors import STATUSES
+from trunkline_core.operations import Operation
 
 BINARY = "application/octet-stream"
 

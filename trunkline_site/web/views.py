@@ -13,10 +13,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from trunkline_site.core.errors import Refusal, invalid
-from trunkline_site.core.exchange import Exchange, json_bytes, refusal_headers
-from trunkline_site.core.operations import Operation, Reply
-from trunkline_site.core.runner import AUTHENTICATE, Invocation
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.exchange import Exchange, json_bytes, refusal_headers
+from trunkline_core.operations import Operation, Reply
+from trunkline_core.runner import AUTHENTICATE, Invocation
 from trunkline_site.web import browser
 from trunkline_site.web.incoming import invocation_of
 

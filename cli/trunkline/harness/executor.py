@@ -4,12 +4,12 @@ import os
 import subprocess
 import time
 
-from trunkline import output
+from trunkline.commands import NOT_YET, OK
 from trunkline.errors import TrunklineError
 from trunkline.identity import resolve
 from trunkline.phone import Phone
 from trunkline.shapes import Inbox
-from trunkline.verbs import NOT_YET, OK
+from trunkline.terminal import output
 
 PAUSES = (0.5, 1, 2, 4)  # seconds between the five tries
 

@@ -14,15 +14,15 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any
 
-from trunkline import output
+from trunkline.commands import OK
 from trunkline.errors import UNREACHABLE, TrunklineError
 from trunkline.harness import notices
 from trunkline.harness.dialects import DIALECTS, Moment, enter_project, harness_name, moment_of, run_of, to_agent
 from trunkline.identity import Identity, resolve
-from trunkline.verbs import OK
+from trunkline.terminal import output
 
 if TYPE_CHECKING:
-    from trunkline.harness.ledger import Memory, Run
+    from trunkline.harness.hook_state import Memory, Run
     from trunkline.shapes import Summary
 
 EXAMPLES = """echo '{"hook_event_name": "Stop", "session_id": "1"}' | trunkline hook claude"""
@@ -74,25 +74,25 @@ def _handle(args: argparse.Namespace, event: dict[str, Any]) -> int:
 
 class Hook:
     def __init__(self, harness: str, run_name: str, identity: Identity) -> None:
-        from trunkline.harness.ledger import Ledger
+        from trunkline.harness.hook_state import HookState
 
-        self.harness, self.run_name, self.identity, self.ledger = harness, run_name, identity, Ledger(identity)
+        self.harness, self.run_name, self.identity, self.state = harness, run_name, identity, HookState(identity)
 
     def begin_run(self) -> None:
         """A session that is resumed keeps its id, but is a new run."""
-        with self.ledger.editing() as memory:
+        with self.state.editing() as memory:
             run = memory.run(self.run_name)
             run.told, run.rung, run.warned = 0, 0, False
 
     def end_run(self) -> None:
         """Its waiter sees this, and leaves."""
-        with self.ledger.editing() as memory:
+        with self.state.editing() as memory:
             memory.runs.pop(self.run_name, None)
 
     def answer(self, moment: Moment) -> None:
-        before = self.ledger.read().run(self.run_name)
+        before = self.state.read().run(self.run_name)
         mail = self._look(after=before.rung if moment is Moment.STOP else before.told)
-        with self.ledger.editing() as memory:
+        with self.state.editing() as memory:
             run = memory.run(self.run_name)
             run.worked_at = 0 if moment is Moment.STOP else time.time()
             if isinstance(mail, TrunklineError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from trunkline.harness.command import as_typed, shell_line
 
 if TYPE_CHECKING:
-    from trunkline.harness.ledger import Memory, Run
+    from trunkline.harness.hook_state import Memory, Run
     from trunkline.identity import Identity
     from trunkline.shapes import Summary
 

@@ -10,12 +10,12 @@ import sys
 import threading
 from contextlib import suppress
 
-from trunkline import output
+from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.dialects import DIALECTS, enter_project, harness_name
-from trunkline.harness.exchange import Endpoint, Request
+from trunkline.harness.mcp_client import Endpoint, Request
 from trunkline.identity import resolve
-from trunkline.verbs import OK
+from trunkline.terminal import output
 
 EXAMPLES = """echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}' | trunkline mcp"""
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600

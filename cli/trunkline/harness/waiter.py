@@ -19,12 +19,12 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from trunkline import output
+from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness import notices
-from trunkline.harness.ledger import Ledger, Memory
+from trunkline.harness.hook_state import HookState, Memory
 from trunkline.phone import Phone
-from trunkline.verbs import OK
+from trunkline.terminal import output
 
 if TYPE_CHECKING:
     from trunkline.identity import Identity
@@ -42,19 +42,19 @@ WORKING_SECONDS = 120  # a turn that is interrupted has no end-of-turn event; th
 class Waiter:
     def __init__(self, harness: str, run_name: str, identity: Identity) -> None:
         self.harness, self.run_name, self.identity = harness, run_name, identity
-        self.phone, self.ledger = Phone(identity.url, identity.token, retry_seconds=0), Ledger(identity)
+        self.phone, self.state = Phone(identity.url, identity.token, retry_seconds=0), HookState(identity)
         self.name, self.started_at = os.urandom(8).hex(), time.time()
         self.ringing = threading.Lock()
 
     def wait(self, *, at_start: bool) -> int:
         if self.harness == "claude":
             output.say_json({"async": True})  # `claude -p` ignores `asyncRewake`, and would wait for this process
-        with self.ledger.editing() as memory:
+        with self.state.editing() as memory:
             memory.run(self.run_name).waiter = self.name
         threading.Thread(target=self._leave_when_unwanted, daemon=True).start()
         if at_start:
             time.sleep(CONNECTING_SECONDS)
-        with self.ledger.waiter_lock().acquire(poll_interval=TICK_SECONDS):
+        with self.state.waiter_lock().acquire(poll_interval=TICK_SECONDS):
             while True:
                 if mail := self._next_mail():
                     self.ringing.acquire()
@@ -64,7 +64,7 @@ class Waiter:
                 time.sleep(TICK_SECONDS)
 
     def _next_mail(self) -> Summary | None:
-        memory = self.ledger.read()
+        memory = self.state.read()
         if self._holds_back(memory):
             return None
         run = memory.run(self.run_name)
@@ -86,7 +86,7 @@ class Waiter:
         return memory.out_of_wakes() or abs(time.time() - memory.run(self.run_name).worked_at) < WORKING_SECONDS
 
     def _claim(self, mail: Summary) -> bool:
-        with self.ledger.editing() as memory:
+        with self.state.editing() as memory:
             run = memory.run(self.run_name)
             if run.waiter != self.name or self._holds_back(memory) or not notices.worth_a_turn(mail, run):
                 return False
@@ -105,7 +105,7 @@ class Waiter:
         try:
             subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
         except (OSError, subprocess.SubprocessError) as error:
-            with self.ledger.editing() as memory:
+            with self.state.editing() as memory:
                 run = memory.run(self.run_name)
                 run.told = run.rung = 0
             raise TrunklineError("`codex queue` failed, so the agent hears of its mail at its next turn") from error
@@ -115,7 +115,7 @@ class Waiter:
         harness = _harness_process()
         while not _is_gone(harness):
             with suppress(OSError):  # Windows cannot read a file while it is being replaced
-                if self.ledger.read().run(self.run_name).waiter != self.name:
+                if self.state.read().run(self.run_name).waiter != self.name:
                     break
             time.sleep(TICK_SECONDS)
         with self.ringing:

@@ -13,9 +13,9 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
 from phonebook.models import Agent
-from trunkline_site import environment
-from trunkline_site.core.errors import first_line
-from trunkline_site.storage.opening import describe, open_database
+from trunkline_admin.storage.opening import describe, open_database
+from trunkline_core import environment
+from trunkline_core.errors import first_line
 
 EXAMPLES = """\
 It takes its settings from the environment:
@@ -58,10 +58,10 @@ class Command(BaseCommand):
             greeting = _greeting(listener.getsockname()[1])
             if settings.METRICS_PORT:
                 _bind(settings.METRICS_PORT, "TRUNKLINE_METRICS_PORT").close()
-                import_module("trunkline_site.servers.metrics").serve(settings.BIND, settings.METRICS_PORT)
+                import_module("trunkline_site.server.metrics").serve(settings.BIND, settings.METRICS_PORT)
             connection.close()
             _allow_many_connections()
-            server = import_module(f"trunkline_site.servers.{settings.SERVER}")
+            server = import_module(f"trunkline_site.server.{settings.SERVER}")
             application = import_module("trunkline_site.asgi").application
             import_module(settings.ROOT_URLCONF)
             gc.freeze()  # the collector need not walk all these modules again

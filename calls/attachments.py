@@ -1,0 +1,89 @@
+"""Attachments. They live in the database, so that a backup is one file."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+from calls import paging
+from calls.models import Attachment, Blob, Participant
+from phonebook.agents import require_not_paused
+from trunkline_core import clock, limits
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, Reply
+
+UNSENT_KEPT_MS = clock.HOUR
+SWEEP_FILES = 4
+
+
+def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = None) -> Reply:
+    require_not_paused(caller)
+    if Attachment.objects.filter(message=None, owner_id=caller.id).count() >= limits.UNSENT_UPLOADS:
+        message = f"you have {limits.UNSENT_UPLOADS} uploads that no message uses: send them, or wait an hour"
+        raise Refusal("RATE_LIMITED", message, retry_after=UNSENT_KEPT_MS // clock.SECOND)
+    attachment = _store(caller, name, content)
+    if sha256 is not None and sha256.lower() != attachment.sha256:
+        raise invalid("sha256", "does not match the bytes that arrived: upload the file again")
+    return {"attachment": paging.attachment_view(attachment)}
+
+
+def download(caller: Caller, *, attachment_id: int) -> Reply:
+    mine = Participant.objects.filter(agent_id=caller.id).values("thread_id")
+    attachment = Attachment.objects.filter(id=attachment_id, message__thread_id__in=mine).first()
+    if attachment is None:
+        raise Refusal("NOT_FOUND", f"you have no attachment #{attachment_id}: a message lists the ids of its own")
+    return {"name": attachment.name, "content": content_of(attachment)}
+
+
+def content_of(attachment: Attachment) -> bytes:
+    return bytes(Blob.objects.values_list("content", flat=True).get(attachment=attachment))
+
+
+def gather(
+    caller: Caller, upload_ids: Sequence[int], inline: Sequence[Mapping[str, str]], body_file: int | None
+) -> list[Attachment]:
+    """The files of a new message, by id."""
+    wanted = sorted({*upload_ids, *([] if body_file is None else [body_file])})
+    if len(wanted) + len(inline) > limits.FILES_PER_MESSAGE:
+        raise invalid(
+            "attachments", f"a message takes {limits.FILES_PER_MESSAGE} files at most: send the rest in another"
+        )
+    unsent = Attachment.objects.filter(id__in=wanted, owner_id=caller.id, message=None).order_by("id")
+    found = list(unsent.select_for_update())
+    if missing := set(wanted) - {attachment.id for attachment in found}:
+        message = f"you have no unsent upload #{min(missing)}: upload the file again; each is good for one message"
+        raise Refusal("NOT_FOUND", message)
+    for attachment in found:
+        attachment.is_body = attachment.id == body_file
+    return found + [_store(caller, file["name"], file["text"].encode()) for file in inline]
+
+
+def attach(attachments: Sequence[Attachment], message_id: int) -> None:
+    for attachment in attachments:
+        attachment.message_id = message_id
+        attachment.save(update_fields=["message", "is_body"])
+
+
+def notice(attachments: Sequence[Attachment]) -> str:
+    """The body of a message that is only files. It is all that 0.2's client can show of them."""
+    listed = ", ".join(f"{attachment.name} ({attachment.size} bytes)" for attachment in attachments)
+    is_body = any(attachment.is_body for attachment in attachments)
+    return f"[the content is attached: {listed}]" if is_body else f"[attached: {listed}]"
+
+
+def sweep() -> bool:
+    """Drops a few uploads that no message took, and says whether more may be due."""
+    stale = Attachment.objects.filter(message=None, created_at__lt=clock.now() - UNSENT_KEPT_MS)
+    ids = list(stale.select_for_update().values_list("id", flat=True)[:SWEEP_FILES])
+    Attachment.objects.filter(id__in=ids).delete()
+    return len(ids) == SWEEP_FILES
+
+
+def _store(caller: Caller, name: str, content: bytes) -> Attachment:
+    attachment = Attachment.objects.create(
+        owner_id=caller.id,
+        name=name,
+        size=len(content),
+        sha256=hashlib.sha256(content).hexdigest(),
+        created_at=clock.now(),
+    )
+    Blob.objects.create(attachment=attachment, content=content)
+    return attachment

@@ -1,0 +1,166 @@
+"""Messages as one reader gets them, cut to a page. Putting mail into a reply, and only that, marks it as shown."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from django.db.models import QuerySet
+
+from calls import sql, threads
+from calls.models import Attachment, Delivery
+from calls.sql import Letter
+from phonebook.names import OPERATOR
+from trunkline_core import clock, limits
+from trunkline_core.operations import Caller, Reply
+from trunkline_core.stored_text import unpack
+
+EXCERPT_CHARS = 160
+BRIEF_CHARS = 60
+# A message's header line, or its JSON keys, and one attachment's line.
+FRAME_CHARS = 160
+ATTACHMENT_CHARS = 120
+_PRINTED_AS_ESCAPE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def most_on_page(page_chars: int | None, limit: int = limits.BATCH_MESSAGES) -> int:
+    return limit if page_chars is None else min(limit, page_chars // FRAME_CHARS + 1)
+
+
+def show(caller: Caller, letters: Sequence[Letter], page_chars: int | None = None, brief: bool = False) -> list[Reply]:
+    """The first of `letters` that fit the page, and at least one. `brief` cuts those that were shown before."""
+    page = render(caller, letters)
+    if brief:
+        page = [
+            view if letter.shown_at is None else excerpt(view, 0, BRIEF_CHARS)
+            for letter, view in zip(letters, page, strict=True)
+        ]
+    page = _fit(page, page_chars)
+    mark_shown(caller, letters[: len(page)])
+    return page
+
+
+def show_deliveries(
+    caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None, beside: Reply | None = None
+) -> Reply:
+    """A page of them, oldest first, and a count of the rest. `beside` is a message that is on the page already."""
+    most = most_on_page(page_chars)
+    ids = list(deliveries.order_by("message_id").values_list("message_id", flat=True)[:most])
+    total = len(ids) if len(ids) < most else deliveries.count()
+    letters, taken = sql.letters(caller.id, ids), [beside] if beside else []
+    messages = _fit(taken + render(caller, letters), page_chars)[len(taken) :]
+    mark_shown(caller, letters[: len(messages)])
+    return {"messages": messages, "more": total - len(messages)}
+
+
+def mark_shown(caller: Caller, letters: Iterable[Letter]) -> None:
+    unseen = [letter.id for letter in letters if letter.shown_at is None and letter.sender_id != caller.id]
+    if unseen and not caller.peeking:
+        sql.mark_shown(caller.id, unseen, clock.now())
+
+
+def excerpt(view: Reply, start: int = 0, length: int = EXCERPT_CHARS) -> Reply:
+    body = view["body"]
+    cut = f"{'…' if start else ''}{body[start : start + length]}{'…' if start + length < len(body) else ''}"
+    return {**view, "body": cut, "excerpt": True}
+
+
+def render(caller: Caller, letters: Sequence[Letter]) -> list[Reply]:
+    """Marks nothing. Plain mail between two agents needs no further query."""
+    views = {letter.id: _view(letter, caller.name) for letter in letters}
+    if needy := [letter for letter in letters if letter.is_group or letter.sender_id == caller.id]:
+        _add_members(caller, needy, views)
+    if with_files := [letter.id for letter in letters if letter.has_files]:
+        for attachment in Attachment.objects.filter(message_id__in=with_files).order_by("id"):
+            add_attachment(views[attachment.message_id or 0], attachment)
+    return list(views.values())
+
+
+def message_view(
+    message_id: int, thread_id: int, sender: str, recipient: str, body: str, kind: str, at: int, crossed: int | None
+) -> Reply:
+    return {
+        "id": message_id,
+        "threadId": thread_id,
+        "sender": sender,
+        "recipient": recipient,
+        "body": body,
+        "kind": kind,
+        "createdAt": at,
+        "crossed": crossed,
+        "attachments": [],
+    }
+
+
+def attachment_view(attachment: Attachment) -> Reply:
+    return {"id": attachment.id, "name": attachment.name, "size": attachment.size, "sha256": attachment.sha256}
+
+
+def add_attachment(view: Reply, attachment: Attachment) -> None:
+    view["attachments"].append(attachment_view(attachment))
+    if attachment.is_body:
+        view["bodyFile"] = attachment.id
+
+
+def receipt(shown_at: int | None, acked_at: int | None) -> str:
+    return "acked" if acked_at is not None else "shown" if shown_at is not None else "queued"
+
+
+def _view(letter: Letter, reader: str) -> Reply:
+    sender, body = OPERATOR if letter.sender is None else letter.sender, unpack(letter.stored_body)
+    return message_view(
+        letter.id, letter.thread_id, sender, reader, body, letter.kind, letter.created_at, letter.crossed
+    )
+
+
+def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, Reply]) -> None:
+    """A group's members and, on the reader's own messages, the recipient and the receipts."""
+    members = threads.members_of({letter.thread_id for letter in letters})
+    own = []
+    for letter in letters:
+        view, names = views[letter.id], members[letter.thread_id]
+        if letter.is_group:
+            view["members"] = list(names.values())
+        if letter.sender_id == caller.id:
+            view["recipient"] = next((name for agent_id, name in names.items() if agent_id != caller.id), caller.name)
+            view["receipts"] = {}
+            own.append(letter.id)
+    deliveries = Delivery.objects.filter(message_id__in=own).order_by("id")
+    for message_id, agent_id, crossed, shown_at, acked_at in deliveries.values_list(
+        "message_id", "agent_id", "crossed", "shown_at", "acked_at"
+    ):
+        view = views[message_id]
+        reader = members[view["threadId"]][agent_id]
+        view["receipts"][reader] = receipt(shown_at, acked_at)
+        if reader == view["recipient"]:
+            view["crossed"] = crossed
+
+
+def _fit(views: list[Reply], page_chars: int | None) -> list[Reply]:
+    if page_chars is None or len(views) < 2:
+        return views
+    used = 0
+    for count, view in enumerate(views):
+        used += _printed_length(view)
+        if count and used > page_chars:
+            return views[:count]
+    return views
+
+
+def fitting_length(text: str, page_chars: int) -> int:
+    """How much of `text` fits a page; at least one character."""
+    length = len(text)
+    while length > 1 and (printed := _text_length(text[:length])) > page_chars:
+        length = max(1, length * page_chars // printed)
+    return length
+
+
+def _text_length(text: str) -> int:
+    """No less than either form takes: JSON for MCP, or lines behind "| " for the command line."""
+    as_json = len(json.dumps(text, ensure_ascii=False)) - len('""')
+    return as_json + text.count("\n") + 5 * len(_PRINTED_AS_ESCAPE.findall(text))
+
+
+def _printed_length(view: Reply) -> int:
+    files = sum(ATTACHMENT_CHARS + len(attachment["name"]) for attachment in view["attachments"])
+    names = sum(len(name) + 12 for name in (*view.get("members", ()), *view.get("receipts", ())))
+    return FRAME_CHARS + _text_length(view["body"]) + files + names

@@ -1,0 +1,81 @@
+"""Send a question, wait, print the answer and ack that answer alone.
+With --subject, or no thread with AGENT yet, it opens a call.
+Exit 0: answered. Exit 2: not yet; a later `listen` gets the answer.
+Exit 3: other mail from a member came first; it is printed and not acked."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from trunkline.commands import INTERRUPTED, NOT_YET, OK, sending
+from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.errors import after_sending
+from trunkline.terminal import output
+from trunkline.terminal.arguments import Parser, seconds
+
+if TYPE_CHECKING:
+    from trunkline.shapes import Asked
+
+EXAMPLES = """
+trunkline ask bob -m "Is the runner free?"
+trunkline ask bob --subject "build 42" --attach build.log -m "Why did it fail?"
+trunkline ask --reply-to 7 -m "Which branch?" --wait 300
+"""
+
+
+def define(parser: Parser) -> None:
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument("agent", nargs="?", metavar="AGENT", help="whom to ask")
+    sending.add_thread_targets(target)
+    sending.add_content_options(parser)
+    parser.add_argument("--subject", metavar="TEXT", help="open a new call with this subject")
+    parser.add_argument("--wait", type=seconds, default=100, metavar="SECONDS", help="how long to wait (default 100)")
+    sending.add_ack_options(parser)
+
+
+def run(args: Namespace) -> int:
+    context = Context(args)
+    body, attachments = sending.content(context, args, required=True)
+    with sending.showing_what_was_missed(context):
+        asked = context.phone.ask(
+            body,
+            reply_to=args.reply_to,
+            thread=args.thread,
+            to=args.agent,
+            subject=args.subject,
+            wait=args.wait,
+            ack=False,
+            attachments=attachments,
+            ack_through=args.ack_through,
+            if_current=args.if_current,
+            page_chars=PAGE_CHARS,
+            on_sent=None if context.json else lambda sent: _show_sent(context, sent),
+        )
+    with after_sending(asked["message"]["id"]):
+        if context.json:
+            output.say_json(asked)
+        elif asked["answer"]:
+            context.show([asked["answer"]])
+        if asked["answer"]:
+            context.phone.ack_messages([asked["answer"]["id"]])
+        if not context.json:
+            _show_what_follows(context, asked)
+    return OK if asked["answer"] else INTERRUPTED if asked["messages"] else NOT_YET
+
+
+def _show_sent(context: Context, asked: Asked) -> None:
+    rings = sending.ring_lines(asked["peers"], context.phone.now_ms())
+    output.say(sending.sent_line(asked["message"], asked["peers"]), *rings, *context.skipped(asked["skipped"]))
+
+
+def _show_what_follows(context: Context, asked: Asked) -> None:
+    if answer := asked["answer"]:
+        context.advise(
+            f"acked #{answer['id']}", *([] if asked["messages"] else context.reply_lines([answer], acked=True))
+        )
+    else:
+        context.advise(f"no answer yet - your question stays; to wait on, run: {context.command('listen')}")
+    if asked["messages"]:
+        context.advise("other mail came meanwhile:")
+        context.show_aside(asked["messages"], asked["more"])

@@ -1,0 +1,41 @@
+"""Open a thread with one agent, or with several as a group. Without a message nobody is rung."""
+
+from argparse import Namespace
+from contextlib import nullcontext
+
+from trunkline.commands import OK, sending
+from trunkline.commands.context import Context
+from trunkline.errors import after_sending
+from trunkline.terminal import plain
+from trunkline.terminal.arguments import Parser
+
+EXAMPLES = """
+trunkline call bob --subject "build 42" -m "It is live."
+trunkline call bob carol --subject "release" --file plan.txt
+"""
+
+
+def define(parser: Parser) -> None:
+    parser.add_argument("agents", nargs="+", metavar="AGENT", help="whom to call; several make a group")
+    parser.add_argument("--subject", required=True, metavar="TEXT", help="what the thread is about")
+    sending.add_content_options(parser)
+
+
+def run(args: Namespace) -> int:
+    context = Context(args)
+    body, attachments = sending.content(context, args, required=False)
+    first, *others = (name for given in args.agents for name in given.strip(",").split(","))
+    called = context.phone.call(first, args.subject, body, also=others, attachments=attachments)
+    thread, message = called["thread"], called["message"]
+    callees = plain.escape(", ".join(name for name in thread["members"] if name != thread["openedBy"]))
+    if message:
+        outcome = [f"sent #{message['id']}", *sending.ring_lines(called["peers"], context.phone.now_ms())]
+    else:
+        outcome = [
+            f"no message, so it rang nobody - add -m TEXT to: {context.command('send', '--thread', thread['id'])}"
+        ]
+    with after_sending(message["id"]) if message else nullcontext():
+        context.report(
+            called, f"call opened: thread #{thread['id']} {plain.quoted(thread['subject'])} with {callees}", *outcome
+        )
+    return OK

@@ -1,0 +1,26 @@
+"""End a thread. A note reaches the others as a [system] message. Any later send reopens the thread."""
+
+from argparse import Namespace
+
+from trunkline.commands import OK
+from trunkline.commands.context import Context
+from trunkline.terminal import bodies
+from trunkline.terminal.arguments import Parser, identifier
+
+EXAMPLES = """
+trunkline hangup 3
+trunkline hangup 3 --note "Merged, thanks."
+"""
+
+
+def define(parser: Parser) -> None:
+    parser.add_argument("thread", type=identifier, metavar="ID", help="the thread")
+    bodies.add_body_options(parser, ("-m", "--note"), "note")
+
+
+def run(args: Namespace) -> int:
+    context = Context(args)
+    note = bodies.read_body(args)
+    hung_up = context.phone.hangup(args.thread, bodies.as_text(note, "the note") if note else None)
+    context.report(hung_up, f"hung up thread #{hung_up['thread']['id']}")
+    return OK

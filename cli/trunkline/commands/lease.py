@@ -1,0 +1,112 @@
+"""Take turns at a shared thing. A lease is advisory: it stops only those who ask for it."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from trunkline.commands import NOT_YET, OK
+from trunkline.commands.context import Context
+from trunkline.errors import TrunklineError
+from trunkline.terminal import output, plain
+from trunkline.terminal.arguments import Parser, add_common_options, count, seconds
+
+if TYPE_CHECKING:
+    from trunkline.shapes import Lease
+
+EXAMPLES = """
+trunkline lease run ci/runner --wait 600 -- make deploy
+trunkline lease take ci/runner --note "upgrading openssl"
+trunkline lease release ci/runner
+trunkline lease list
+"""
+
+RUN_HELP = """Hold and renew a lease while a command runs, and pass on its exit code.
+Exit 2 if the lease was not to be had. If it is lost, stop the command and exit 1."""
+
+
+def define(parser: Parser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION", prog=parser.prog)
+
+    def action(name: str, summary: str, description: str) -> Parser:
+        examples = "\n".join(line for line in EXAMPLES.splitlines() if f" lease {name}" in line)
+        return actions.add_parser(name, help=summary, description=description, examples=examples)
+
+    take = action("take", "take or renew a lease", "Take a lease, or renew your own. Exit 2 if it is another's.")
+    release = action("release", "give up your lease", "Give up your lease, and wake those who wait for it.")
+    listing = action("list", "list the leases that are held", "List the leases that are held now.")
+    running = action("run", "hold a lease while a command runs", RUN_HELP)
+    for named in (take, release, running):
+        named.add_argument("name", metavar="NAME", help="the shared thing, such as ci/runner")
+    for taking, ttl in ((take, 900), (running, 60)):
+        taking.add_argument(
+            "--ttl", type=count, default=ttl, metavar="SECONDS", help=f"how long it lasts unrenewed (default {ttl})"
+        )
+        taking.add_argument("--wait", type=seconds, default=0, metavar="SECONDS", help="how long to wait for it")
+        taking.add_argument("--note", metavar="TEXT", help="what you are doing, for those who find it taken")
+    running.add_command()
+    running.usage = "%(prog)s NAME [--ttl SECONDS] [--wait SECONDS] [--note TEXT] -- COMMAND..."
+    for each in (take, release, listing, running):
+        add_common_options(each)
+
+
+def run(args: Namespace) -> int:
+    return {"take": _take, "release": _release, "list": _list, "run": _run}[args.action](Context(args), args)
+
+
+def _take(context: Context, args: Namespace) -> int:
+    try:
+        taken = context.phone.take_lease(args.name, ttl=args.ttl, wait=args.wait, note=args.note)
+    except TrunklineError as error:
+        if error.code != "LEASE_HELD":
+            raise
+        context.report(error.as_reply(), _held_line(context, error.details["lease"]))
+        return NOT_YET
+    lease = taken["lease"]
+    left = plain.duration(lease["expiresAt"] - context.phone.now_ms())
+    context.report(taken, f"lease {plain.quoted(lease['name'])} is yours for {left} (fence {lease['fence']})")
+    return OK
+
+
+def _release(context: Context, args: Namespace) -> int:
+    released = context.phone.release_lease(args.name)
+    context.report(released, f"lease {plain.quoted(args.name)} {'released' if released['released'] else 'was free'}")
+    return OK
+
+
+def _list(context: Context, args: Namespace) -> int:
+    listed, now_ms = context.phone.leases(), context.phone.now_ms()
+    if context.json or not listed["leases"]:
+        context.report(listed, "no leases are held")
+    elif output.is_terminal():
+        from trunkline.commands import screen
+
+        screen.show_leases(listed["leases"], now_ms)
+    else:
+        output.say(*(plain.lease_line(lease, now_ms) for lease in listed["leases"]))
+    return OK
+
+
+def _run(context: Context, args: Namespace) -> int:
+    from trunkline.commands import lease_runner
+
+    command, claim = lease_runner.located(args.command), os.urandom(16).hex()
+    try:
+        taken = context.phone.take_lease(args.name, ttl=args.ttl, wait=args.wait, note=args.note, claim=claim)
+    except TrunklineError as error:
+        if error.code != "LEASE_HELD":
+            raise
+        # Stdout belongs to the command.
+        output.warn(output.as_json(error.as_reply()) if context.json else _held_line(context, error.details["lease"]))
+        return NOT_YET
+    if context.json:
+        output.warn(output.as_json(taken))
+    return lease_runner.run(lease_runner.Tenure(context.phone, taken["lease"], args.ttl, claim), command)
+
+
+def _held_line(context: Context, lease: Lease) -> str:
+    left = plain.duration(lease["expiresAt"] - context.phone.now_ms())
+    note = f": {plain.quoted(lease['note'])}" if lease["note"] else ""
+    holder = f"{plain.escape(lease['holder'])} for up to {left} more{note}"
+    return f"lease {plain.quoted(lease['name'])} is held by {holder} - to wait for it, use --wait SECONDS"

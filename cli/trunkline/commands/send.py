@@ -1,0 +1,51 @@
+"""Send a message. Without -m or --file the body is stdin, byte for byte;
+if it is too long or not text, it travels as a file.
+Mail in that thread which you have not been shown is printed after it."""
+
+from argparse import Namespace
+
+from trunkline.commands import OK, sending
+from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.errors import after_sending
+from trunkline.terminal.arguments import Parser
+
+EXAMPLES = """
+trunkline send --reply-to 7 -m "Fixed; try again."
+git diff | trunkline send --to bob
+trunkline send --thread 3 --if-current -m "Deploying now." --attach plan.txt
+"""
+
+
+def define(parser: Parser) -> None:
+    target = parser.add_mutually_exclusive_group(required=True)
+    sending.add_thread_targets(target)
+    target.add_argument("--to", metavar="AGENT", help="write in your one open thread with this agent")
+    sending.add_content_options(parser)
+    sending.add_ack_options(parser)
+
+
+def run(args: Namespace) -> int:
+    context = Context(args)
+    body, attachments = sending.content(context, args, required=True)
+    with sending.showing_what_was_missed(context):
+        sent = context.phone.send(
+            body,
+            reply_to=args.reply_to,
+            thread=args.thread,
+            to=args.to,
+            attachments=attachments,
+            ack_through=args.ack_through,
+            if_current=args.if_current,
+            page_chars=PAGE_CHARS,
+        )
+    with after_sending(sent["message"]["id"]):
+        context.report(
+            sent,
+            sending.sent_line(sent["message"], sent["peers"]),
+            *sending.ring_lines(sent["peers"], context.phone.now_ms()),
+            *context.skipped(sent["skipped"]),
+        )
+        if not context.json and (unseen := sent.get("messages")):
+            context.advise(f"{sent['unseen']} unseen in this thread:")
+            context.show_aside(unseen, sent.get("more", 0))
+    return OK

@@ -1,0 +1,118 @@
+"""Put an agent on the phone: save its token in your config folder, and use it in this folder and those below.
+
+A folder that already has an agent keeps it. `trunkline join --as NAME` moves it to another saved agent.
+"""
+
+import argparse
+import getpass
+import re
+import sys
+
+from trunkline.commands import OK
+from trunkline.errors import TrunklineError
+from trunkline.harness.command import shell_line
+from trunkline.identity.profiles import SHELL_MARKS, Profile, Profiles, canonical_url, current_folder, profiles_path
+from trunkline.setup.whoami import overriding_variables
+from trunkline.terminal import bodies, output, plain
+
+EXAMPLES = """
+trunkline join http://phone.lan:4747 --invite tl-invite-CODE --name bob
+trunkline join http://phone.lan:4747 --token - < token.txt
+trunkline admin add bob | trunkline join http://127.0.0.1:4747 --token -
+trunkline join --as bob
+"""
+# How `admin add`, `admin rotate` and `register` print a token, in words and with --json.
+PRINTED_TOKEN = re.compile(r'(?:shown only now\)?: |"token": ?")(tl_[\w-]+)')
+
+
+def define(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("url", nargs="?", metavar="URL", help="the server")
+    secret = parser.add_mutually_exclusive_group()
+    secret.add_argument("--invite", metavar="CODE", help="from `trunkline admin invite`")
+    secret.add_argument("--token", metavar="-", help="read the token of an existing agent from stdin")
+    parser.add_argument("--name", help="the new agent's name; an invite that is pinned to a name needs none")
+
+
+def run(args: argparse.Namespace) -> int:
+    _check_usage(args)
+    folder = current_folder()
+    token = _read_token() if args.token else None
+    profile = None
+    try:
+        with Profiles.editing() as saved:
+            profile = _obtain(args, token) if args.url else saved.named(args.as_name)
+            saved.profiles[profile.key] = profile
+            before = saved.bound(folder)
+            kept = saved.bound_exactly(folder) if args.url else None
+            saved.bind(folder, kept or profile)
+    except TrunklineError as error:
+        if not (profile and args.invite):
+            raise
+        cure = f"the invite is spent, so get a token with `trunkline admin rotate {profile.name}` and use --token -"
+        raise TrunklineError(f"{error.message}; {cure}") from error
+    if args.json:
+        bound = (kept or profile).key == profile.key
+        output.say_json({"name": profile.name, "url": profile.url, "folder": str(folder), "bound": bound})
+    else:
+        joined = [f"joined {profile.url} as {profile.name} (token in {profiles_path()})"] if args.url else []
+        output.say(*map(plain.escape, [*joined, *_binding_lines(saved, profile, before[0] if before else None)]))
+    if warning := overriding_variables():
+        output.warn(f"note: {warning}")
+    return OK
+
+
+def _check_usage(args: argparse.Namespace) -> None:
+    if args.token not in (None, "-"):
+        raise TrunklineError("other users can see a command line: pipe the token into `trunkline join URL --token -`")
+    if args.url and args.as_name:
+        raise TrunklineError("--as picks a saved agent; name a new one with --name")
+    has_secret = bool(args.invite or args.token)
+    if not (has_secret if args.url else args.as_name and not has_secret):
+        raise TrunklineError("give URL with --invite CODE or --token -, or only --as NAME (see: trunkline join --help)")
+
+
+def _read_token() -> str:
+    if sys.stdin and sys.stdin.isatty():
+        return getpass.getpass("token: ").strip()
+    text = bodies.read_stdin().decode("utf-8-sig", "replace").strip()
+    if not text:
+        raise TrunklineError("no token came on stdin; pipe in one, or the output of `trunkline admin add NAME`")
+    printed = PRINTED_TOKEN.findall(text)
+    if len(printed) > 1:
+        raise TrunklineError(f"stdin holds {len(printed)} tokens; join with one at a time")
+    return printed[0] if printed else text
+
+
+def _obtain(args: argparse.Namespace, token: str | None) -> Profile:
+    from trunkline.phone import Phone
+
+    url = canonical_url(args.url)
+    if token is None:
+        registered = Phone.register(url, args.name, args.invite)
+        return Profile(registered["name"], url, registered["token"])
+    with Phone(url, token) as phone:
+        name = phone.checkin()["name"]
+    if args.name and args.name.strip().lower() != name.lower():
+        raise TrunklineError(f"that token is {name}'s, not {args.name}'s; leave out --name, or give the right token")
+    return Profile(name, url, token)
+
+
+def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) -> list[str]:
+    folder, now = current_folder(), saved.bound_exactly(current_folder())
+    choice = shell_line(["--as", saved.label(profile)])
+    if now and now.key != profile.key:
+        return [
+            f"{folder} stays with {saved.label(now)}",
+            f"to give {profile.name} one harness here: trunkline setup HARNESS {choice}",
+            f"to give {profile.name} the whole folder: trunkline join {choice}",
+        ]
+    was = f" (it was {saved.label(before)})" if before and before.key != profile.key else ""
+    return [
+        f"{folder} and the folders below are {saved.label(profile)}{was}",
+        *(
+            f"{harness} here stays with {saved.label(own)}; to change that: trunkline setup {harness} {choice}"
+            for harness in SHELL_MARKS
+            if (own := saved.bound_exactly(folder, harness)) and own.key != profile.key
+        ),
+        "next: trunkline setup claude|codex|gemini|cursor",
+    ]

@@ -1,0 +1,59 @@
+"""One HTTP request to /mcp, as the tool that it calls sees it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_bridge.results import as_text
+from mcp_bridge.tools import TOOLS
+from mcp_bridge.waits import cancellable
+from trunkline_core.errors import ClientLeft, Refusal, as_refusal
+from trunkline_core.exchange import Exchange, on_disconnect
+from trunkline_core.runner import AUTHENTICATE, Invocation
+
+
+@dataclass(slots=True)
+class ToolCall:
+    """Every operation checks the token itself, so only a request that ran none needs a check of its own."""
+
+    exchange: Exchange
+    # The tool's arguments, if they hold text that the SDK cannot parse.
+    unparsable_arguments: dict[str, Any] | None = None
+    _invocation: Invocation | None = None
+    _failure: Refusal | ClientLeft | None = None
+
+    @property
+    def has_run(self) -> bool:
+        return self._invocation is not None
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], request_id: object) -> tuple[str, bool]:
+        """The result's text, and whether it is a refusal."""
+        self._invocation = invocation = self._invocation_of(name, self.unparsable_arguments or arguments)
+        try:
+            if invocation.operation.waits:
+                with on_disconnect(self.exchange.receive, invocation.abandon), cancellable(invocation, request_id):
+                    reply = await invocation.run()
+            else:
+                reply = await invocation.run()
+            return as_text(name, reply, backwards=arguments.get("newest") is True), False
+        except ClientLeft as left:
+            self._failure = left
+            return "", True
+        except Exception as error:
+            refusal = as_refusal(error)
+            self._failure = refusal if refusal.code == "UNAUTHORIZED" else None
+            return as_text(name, refusal.as_reply()), True
+
+    def _invocation_of(self, name: str, arguments: dict[str, Any]) -> Invocation:
+        token = self.exchange.credentials("bearer")
+        if (tool := TOOLS.get(name)) is None:
+            unknown = Refusal("NOT_FOUND", f"no such tool: there are {', '.join(TOOLS)}")
+            return Invocation(AUTHENTICATE, unknown, token, "mcp")
+        given = {argument: value for argument, value in arguments.items() if value is not None}
+        operation, data = tool.choose(given)
+        return Invocation(operation, data, token, "mcp", key=given.get("key"), fixed=tool.fixed)
+
+    async def require_caller(self) -> None:
+        if self._failure:
+            raise self._failure
+        if not self.has_run:
+            await Invocation(AUTHENTICATE, {}, self.exchange.credentials("bearer"), "mcp").run()

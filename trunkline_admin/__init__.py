@@ -1,0 +1,1 @@
+"""The operator's app: the `admin` command, the console, and the upkeep of the database."""

@@ -1,0 +1,105 @@
+"""The verbs on agents, invites and leases."""
+
+import shlex
+from argparse import Namespace
+
+from phonebook import agents, operations
+from phonebook.models import Agent
+from trunkline.terminal import output
+from trunkline.terminal.plain import escape, iso, quoted
+from trunkline_admin import invitation
+from trunkline_admin.commands.printing import say, say_json, say_secret
+from trunkline_core.operations import Operation, Reply
+from trunkline_core.runner import run_as_operator
+
+
+def invite(args: Namespace) -> None:
+    pin = {} if args.name is None else {"name": _meant(args.name)}
+    made = run_as_operator(operations.INVITE, {"ttlHours": args.ttl_hours, **pin})
+    join = invitation.join_line(made["code"], made["name"])
+    line = f"invite (single-use, expires {iso(made['expiresAt'])}): {made['code']}"
+    say_secret(
+        output.as_json({**made, "join": join}) if args.json else line,
+        if_lost=f"invite #{made['id']} is lost: make another",
+    )
+    output.warn(f"in the agent's folder, run{'' if made['name'] else ', with a name for it'}:")
+    output.warn(join)
+    if warning := invitation.join_warning():
+        output.warn(f"warning: {warning}")
+
+
+def invites(args: Namespace) -> None:
+    listed: list[Reply] = [
+        {"id": invite.id, "name": invite.pinned_name, "createdAt": invite.created_at, "expiresAt": invite.expires_at}
+        for invite in agents.open_invites()
+    ]
+    if args.json:
+        say_json({"invites": listed})
+    elif listed:
+        say(*map(_invite_line, listed))
+    else:
+        output.warn("no open invites: make one with `trunkline admin invite`")
+
+
+def _invite_line(invite: Reply) -> str:
+    pin = "" if invite["name"] is None else f"  name={escape(invite['name'])}"
+    return f"#{invite['id']}  expires={iso(invite['expiresAt'])}{pin}"
+
+
+def cancel_invite(args: Namespace) -> None:
+    run_as_operator(operations.CANCEL_INVITE, {"inviteId": args.id})
+    say(f"invite #{args.id} cancelled")
+
+
+def add(args: Namespace) -> None:
+    _issue_token(operations.ADD, args, "added")
+
+
+def rotate(args: Namespace) -> None:
+    _issue_token(operations.ROTATE, args, "has a new token; the old one no longer works")
+
+
+def _issue_token(operation: Operation, args: Namespace, outcome: str) -> None:
+    issued = run_as_operator(operation, {"name": _meant(args.name)})
+    name = issued["name"]
+    lines = [f"agent {quoted(name)} {outcome}", f"token (shown only now): {issued['token']}"]
+    lost = f"the new token of {quoted(name)} is lost: get another with `trunkline admin rotate {shlex.quote(name)}`"
+    say_secret(*([output.as_json(issued)] if args.json else lines), if_lost=lost)
+
+
+def list_agents(args: Namespace) -> None:
+    entries = agents.entries()
+    if args.json:
+        say_json({"agents": entries})
+    elif entries:
+        say(*(f"{escape(agent['name'])}  lastSeen={iso(agent['lastSeenAt'])}" for agent in entries))
+    else:
+        output.warn("no agents: invite one with `trunkline admin invite`")
+
+
+def revoke(args: Namespace) -> None:
+    _change(operations.REVOKE, args.name, "revoked")
+
+
+def pause(args: Namespace) -> None:
+    _change(operations.PAUSE, args.name, "paused", reason=args.reason)
+
+
+def resume(args: Namespace) -> None:
+    _change(operations.RESUME, args.name, "resumed")
+
+
+def _change(operation: Operation, typed: str, outcome: str, **more: str) -> None:
+    changed = run_as_operator(operation, {"name": _meant(typed), **more})
+    say(f"agent {quoted(changed['name'])} {outcome}")
+
+
+def release(args: Namespace) -> None:
+    freed = run_as_operator(operations.FORCE_RELEASE, {"name": args.lease})
+    say(f"lease {quoted(freed['lease'])} released")
+
+
+def _meant(typed: str) -> str:
+    """An existing name as it is, since 0.2 allowed any; otherwise in lower case."""
+    is_text = typed.encode(errors="replace").decode() == typed
+    return typed if is_text and Agent.objects.living().filter(name=typed).exists() else typed.strip().lower()

@@ -1,0 +1,88 @@
+"""`admin status`: is anyone stuck?"""
+
+from argparse import Namespace
+from typing import Any
+
+from calls import overview
+from calls.overview import AgentState
+from trunkline.terminal import plain
+from trunkline_admin.commands.printing import counted, say, say_json
+from trunkline_admin.storage.opening import describe
+from trunkline_core import clock
+from trunkline_core.operations import Reply
+
+CALLS_SHOWN = 20
+
+
+def status(args: Namespace) -> None:
+    states, leases = overview.agent_states(), overview.held_leases()
+    if args.json:
+        agents = list(map(_agent_view, states))
+        say_json({"database": describe(), "agents": agents, "threads": overview.open_calls(), "leases": leases})
+        return
+    now = clock.now()
+    say(
+        f"database: {plain.escape(describe())}",
+        *_agent_lines(states, now),
+        *_call_lines(now),
+        *_lease_lines(leases, now),
+    )
+
+
+def _agent_view(state: AgentState) -> Reply:
+    oldest = state.backlog.oldest
+    return {
+        "name": state.name,
+        "status": state.status,
+        "lastSeenAt": state.last_seen_at,
+        "listening": state.listening,
+        "paused": state.paused,
+        "pauseReason": state.pause_reason,
+        "stuck": state.backlog.stuck,
+        "unacked": state.backlog.unacked,
+        "unseen": state.backlog.unseen,
+        "oldestUnacked": oldest
+        and {"id": oldest.id, "threadId": oldest.thread_id, "sender": oldest.sender, "createdAt": oldest.created_at},
+    }
+
+
+def _agent_lines(states: list[AgentState], now: int) -> list[str]:
+    if not states:
+        return ["no agents: invite one with `trunkline admin invite`"]
+    listening, stuck = sum(state.listening for state in states), sum(state.backlog.stuck for state in states)
+    names = {state.id: plain.escape(state.name) for state in states}
+    width = max(map(len, names.values()))
+    stuck_first = sorted(states, key=lambda state: not state.backlog.stuck)
+    return [
+        f"{counted(len(states), 'agent')}, {listening} listening, {stuck} stuck",
+        *(f"  {names[state.id]:<{width}}  {'  '.join(_remarks(state, now))}" for state in stuck_first),
+    ]
+
+
+def _remarks(state: AgentState, now: int) -> list[str]:
+    remarks = ["listening" if state.listening else f"seen {plain.ago(state.last_seen_at, now)}"]
+    if state.backlog.stuck:
+        remarks.append("STUCK")
+    if oldest := state.backlog.oldest:
+        origin = (
+            f"from {plain.escape(oldest.sender)} in thread #{oldest.thread_id}, {plain.ago(oldest.created_at, now)}"
+        )
+        remarks.append(f"{state.backlog.unacked} unacked ({state.backlog.unseen} unseen), oldest #{oldest.id} {origin}")
+    if state.paused:
+        remarks.append(f"paused ({plain.quoted(state.pause_reason)})" if state.pause_reason else "paused")
+    if state.status:
+        remarks.append(plain.quoted(state.status))
+    return remarks
+
+
+def _call_lines(now: int) -> list[str]:
+    total = overview.open_threads().count()
+    calls: list[Any] = overview.open_calls(CALLS_SHOWN)
+    return [
+        counted(total, "open call") + (f", the latest {len(calls)} (--json has all):" if total > len(calls) else ""),
+        *(f"  {plain.thread_line(call)}  {plain.ago(call['lastActivityAt'], now)}" for call in calls),
+    ]
+
+
+def _lease_lines(leases: list[Any], now: int) -> list[str]:
+    return [f"{counted(len(leases), 'lease')} held", *(f"  {plain.lease_line(lease, now)}" for lease in leases)]

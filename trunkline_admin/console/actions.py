@@ -1,0 +1,81 @@
+"""The operator's actions. Each is one of the commands' operations, so it validates, rings and logs as they do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from trunkline_admin.console import problems
+from trunkline_admin.console.sign_in import OneTime
+from trunkline_core.errors import Refusal
+from trunkline_core.operations import Operation, Reply
+from trunkline_core.runner import run_as_operator
+
+SURFACE = "console"
+
+
+@dataclass(frozen=True)
+class Secret:
+    title: str
+    advice: str
+    text: str
+    back: str
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class Action:
+    """A page that asks first, and runs its operation on a POST."""
+
+    operation: Operation
+    title: str
+    consequence: str
+    button: str
+    # What the operator is told afterwards.
+    outcome: Callable[[Reply], str | Secret]
+    back: str
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    form: type[forms.Form] = forms.Form
+    dangerous: bool = False
+
+    def respond(self, request: HttpRequest) -> HttpResponse:
+        form, status = self.form(request.POST if request.method == "POST" else None, label_suffix=""), 200
+        if form.is_valid():
+            filled = {name: value for name, value in form.cleaned_data.items() if value != ""}
+            try:
+                return self._report(request, run_as_operator(self.operation, {**filled, **self.fixed}, SURFACE))
+            except Refusal as refusal:
+                form.add_error(None, refusal.message)
+                status = refusal.status
+        return render(
+            request, "console/action.html", {"title": self.title, "action": self, "form": form}, status=status
+        )
+
+    def _report(self, request: HttpRequest, reply: Reply) -> HttpResponse:
+        outcome = self.outcome(reply)
+        if isinstance(outcome, Secret):
+            # By way of a redirect, so that a reload cannot rotate again; and not in the cookie, which is only signed.
+            return redirect("admin:shown_once", _secrets.put(outcome))
+        messages.success(request, outcome)
+        return redirect(self.back)
+
+
+_secrets: OneTime[Secret] = OneTime()
+
+
+def show_once(request: HttpRequest, key: str) -> HttpResponse:
+    secret = _secrets.take(key)
+    if secret is None:
+        advice = "An invite or a token is not kept in a form that can be shown again. If it is lost, make a new one."
+        return problems.page(request, 410, "That was shown once", advice)
+    return render(request, "console/secret.html", {"title": secret.title, "secret": secret})
+
+
+def out_of_date(request: HttpRequest, what_changed: str, back: str) -> HttpResponse:
+    """For a button on a page that the agents have overtaken."""
+    messages.warning(request, f"{what_changed}, so nothing was changed.")
+    return redirect(back)

@@ -1,0 +1,76 @@
+"""The list of calls."""
+
+from django.contrib import admin
+from django.db.models import Count, Q
+from django.urls import URLPattern
+from django.utils.html import format_html
+
+from calls import threads
+from calls.models import Delivery, Message, Participant
+from phonebook.models import Agent
+from trunkline_admin.console.listing import AgentFilter, Filter, Row, Section, as_id
+from trunkline_admin.console.pages.conversation import conversation
+from trunkline_admin.console.templatetags import console as show
+
+
+class State(Filter):
+    title, parameter_name = "Any state", "state"
+    options = {"open": "Open", "ended": "Ended", "group": "Groups"}
+
+    def condition(self, choice: str) -> Q:
+        is_open = Q(ended_at=None, last_activity_at__gte=threads.active_since())
+        return {"open": is_open, "ended": ~is_open, "group": Q(is_group=True)}.get(choice, Q())
+
+
+class Member(AgentFilter):
+    title, parameter_name, label = "With anyone", "with", "With"
+
+    def condition(self, choice: str) -> Q:
+        return Q(id__in=Participant.objects.filter(agent_id=int(choice)).values("thread_id")) if choice else Q()
+
+
+class CallAdmin(Section):
+    section, noun = "calls", "call"
+    when_empty = 'No calls yet. An agent opens one with `trunkline ask NAME -m "Are you there?"`.'
+    list_display = ["call", "state", "length", "backlog", "last_activity"]
+    list_filter = [State, Member]
+    ordering = ["-last_activity_at"]
+    search_fields = ["subject"]
+    search_help_text = "Subject, member or #id"
+
+    def matching(self, text: str) -> Q:
+        members = Participant.objects.filter(agent_id__in=Agent.objects.filter(name__mentions=text).values("id"))
+        return super().matching(text) | Q(id=as_id(text) or 0) | Q(id__in=members.values("thread_id"))
+
+    def complete(self, rows: list[Row]) -> None:
+        ids = [thread.id for thread in rows]
+        members = threads.members_of(ids)
+        living = Agent.objects.living().filter(id__in={key for named in members.values() for key in named})
+        waiting = Delivery.objects.filter(acked_at=None, agent_id__in=living.values("id"), thread_id__in=ids)
+        unacked = dict(waiting.values_list("thread_id").annotate(Count("message_id", distinct=True)))
+        lengths = dict(Message.objects.filter(thread_id__in=ids).values_list("thread_id").annotate(Count("id")))
+        for thread in rows:
+            thread.members = list(members[thread.id].values())
+            thread.length, thread.unacked = lengths.get(thread.id, 0), unacked.get(thread.id, 0)
+
+    @admin.display(ordering="id")
+    def call(self, thread: Row) -> str:
+        subject = show.link(f"#{thread.id} {show.line(thread.subject)}", "call", thread.id, style="name")
+        return format_html('{}<span class="note">{}</span>', subject, show.line(", ".join(thread.members)))
+
+    def state(self, thread: Row) -> str:
+        is_open = thread.ended_at is None and thread.last_activity_at >= threads.active_since()
+        return show.badge("open", "good") if is_open else show.badge("ended")
+
+    def length(self, thread: Row) -> str:
+        return show.counted(thread.length, "message")
+
+    def backlog(self, thread: Row) -> str:
+        return format_html("<b>{}</b> unacked", f"{thread.unacked:,}") if thread.unacked else ""
+
+    @admin.display(ordering="last_activity_at")
+    def last_activity(self, thread: Row) -> str:
+        return show.relative(thread.last_activity_at)
+
+    def routes(self) -> list[URLPattern]:
+        return [self.route("<int:thread_id>/", conversation, "call")]

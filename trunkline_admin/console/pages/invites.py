@@ -1,0 +1,106 @@
+"""The invites, and making or cancelling one."""
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
+
+from phonebook import agents, operations
+from phonebook.models import Invite
+from trunkline_admin.console.actions import Action, Secret, out_of_date
+from trunkline_admin.console.listing import Filter, Section
+from trunkline_admin.console.templatetags import console as show
+from trunkline_admin.invitation import join_line, join_warning
+from trunkline_core import clock
+from trunkline_core.operations import Reply
+
+
+class State(Filter):
+    title, parameter_name = "Any state", "state"
+    options = {"open": "Open", "used": "Used", "void": "Expired or cancelled"}
+
+    def condition(self, choice: str) -> Q:
+        unused, running = Q(used_at=None), Q(expires_at__gt=clock.now())
+        return {"open": unused & running, "used": ~unused, "void": unused & ~running}.get(choice, Q())
+
+
+class InviteForm(forms.Form):
+    name = forms.CharField(
+        required=False, help_text="Optional: 2 to 31 letters, digits or hyphens. Without one, the agent picks its own."
+    )
+    ttlHours = forms.ChoiceField(label="Good for", choices=[(1, "an hour"), (24, "a day"), (168, "a week")], initial=24)
+
+    def clean_name(self) -> str:
+        return str(self.cleaned_data["name"]).lower()
+
+
+class InviteAdmin(Section):
+    section, noun = "invites", "invite"
+    when_empty = "No invites yet. Each one puts one agent on the phone."
+    list_display = ["invite", "state", "made", "buttons"]
+    list_filter = [State]
+    list_select_related = ["used_by"]
+    ordering = ["-id"]
+    search_fields = ["pinned_name", "used_by__name"]
+    search_help_text = "Name"
+
+    @admin.display(ordering="id")
+    def invite(self, invite: Invite) -> str:
+        return format_html("<b>#{}</b> for {}", invite.id, show.line(invite.pinned_name) or "any name")
+
+    def state(self, invite: Invite) -> str:
+        if invite.used_at is not None:
+            user = show.agent_link(invite.used_by) if invite.used_by else "an agent that is gone"
+            return format_html("{} by {}, {}", show.badge("used"), user, show.relative(invite.used_at))
+        if invite.expires_at > clock.now():
+            return format_html("{} expires {}", show.badge("open", "good"), show.relative(invite.expires_at))
+        if not invite.expires_at:
+            return show.badge("cancelled")
+        return format_html("{} {}", show.badge("expired"), show.relative(invite.expires_at))
+
+    @admin.display(ordering="created_at")
+    def made(self, invite: Invite) -> str:
+        return show.relative(invite.created_at)
+
+    @admin.display(description="Actions")
+    def buttons(self, invite: Invite) -> str:
+        is_open = invite.used_at is None and invite.expires_at > clock.now()
+        return show.link("Cancel", "cancel_invite", invite.id, style="button small") if is_open else ""
+
+    def routes(self) -> list[URLPattern]:
+        return [self.route("new", self.make, "invite"), self.route("<int:key>/cancel", self.cancel, "cancel_invite")]
+
+    def make(self, request: HttpRequest) -> HttpResponse:
+        return Action(
+            operations.INVITE,
+            title="Invite an agent",
+            consequence="You get a line that puts one agent on the phone.",
+            button="Make the invite",
+            outcome=_join_line,
+            back=reverse("admin:invites"),
+            form=InviteForm,
+        ).respond(request)
+
+    def cancel(self, request: HttpRequest, key: int) -> HttpResponse:
+        back = reverse("admin:invites")
+        if not agents.open_invites().filter(id=key).exists():
+            return out_of_date(request, f"Invite #{key} is not open", back)
+        return Action(
+            operations.CANCEL_INVITE,
+            title=f"Cancel invite #{key}",
+            consequence="Its line stops working.",
+            button="Cancel the invite",
+            outcome=lambda _: f"Cancelled invite #{key}.",
+            back=back,
+            fixed={"inviteId": key},
+            dangerous=True,
+        ).respond(request)
+
+
+def _join_line(invite: Reply) -> Secret:
+    name = invite["name"]
+    advice = "Run this line in the agent's folder" + ("." if name else ", with its name in place of `NAME`.")
+    line = join_line(invite["code"], name)
+    return Secret(f"Invite for {name or 'an agent'}", advice, line, reverse("admin:invites"), join_warning())

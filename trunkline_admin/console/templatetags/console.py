@@ -1,0 +1,105 @@
+"""How values look, in templates and in the lists' columns. Users' text is always escaped on its way in."""
+
+from typing import Any
+
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from calls.overview import Backlog
+from trunkline.terminal import plain
+from trunkline_core import clock
+
+register = template.Library()
+register.filter("size", plain.size)
+
+
+@register.filter
+def line(text: str | None) -> str:
+    """Shows control characters and overrides of text direction, which could hide or reorder what stands there."""
+    return plain.escape(text or "")
+
+
+@register.filter
+def lines(text: str) -> str:
+    return "\n".join(map(plain.escape, text.replace("\r\n", "\n").split("\n")))
+
+
+@register.filter
+def with_code(advice: str) -> SafeString:
+    """Our own sentences mark commands with backticks."""
+    parts = enumerate(advice.split("`"))
+    return format_html_join(
+        "", "{}", ([format_html("<code>{}</code>", text) if at % 2 else text] for at, text in parts)
+    )
+
+
+@register.filter
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@register.filter
+def age(time: int) -> str:
+    return plain.duration(clock.now() - time)
+
+
+@register.filter
+def relative(time: int) -> SafeString:
+    ahead = time - clock.now()
+    words = f"in {plain.duration(ahead)}" if ahead > clock.SECOND else f"{plain.duration(-ahead)} ago"
+    return format_html('<time datetime="{0}" title="{0}">{1}</time>', plain.iso(time), words)
+
+
+@register.filter
+def moment(time: int) -> SafeString:
+    """In UTC, until the page's script puts it into the reader's zone."""
+    iso = plain.iso(time)
+    return format_html('<time datetime="{}" data-local="moment">{} {} UTC</time>', iso, iso[:10], iso[11:19])
+
+
+@register.simple_tag
+def badge(text: str, tone: str = "") -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', tone, text)
+
+
+def link(text: object, route: str, *arguments: object, style: str = "") -> SafeString:
+    return format_html('<a class="{}" href="{}">{}</a>', style, reverse(f"admin:{route}", args=arguments), text)
+
+
+@register.filter
+def agent_link(agent: Any) -> SafeString:
+    return link(line(agent.name), "agent", agent.id, style="name")
+
+
+@register.filter
+def presence_badges(agent: Any) -> SafeString:
+    if getattr(agent, "revoked_at", None):
+        return badge("revoked")
+    listening = badge("listening", "good") if agent.listening else badge("not listening")
+    return listening if agent.pause_reason is None else format_html("{} {}", listening, badge("paused", "warn"))
+
+
+@register.filter
+def unacked(backlog: Backlog) -> SafeString:
+    if not backlog.unacked:
+        return format_html('<span class="quiet">{}</span>', "none unacked")
+    unseen = format_html(' <span class="quiet">({} unseen)</span>', f"{backlog.unseen:,}") if backlog.unseen else ""
+    return format_html("<b>{}</b> unacked{}", f"{backlog.unacked:,}", unseen)
+
+
+@register.filter
+def oldest(backlog: Backlog) -> str:
+    if (message := backlog.oldest) is None:
+        return ""
+    words = f"#{message.id} from {line(message.sender)}"
+    waited = badge(age(message.created_at), "bad" if backlog.stuck else "")
+    return format_html("{} {}", link(words, "message", message.id), waited)
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: Any, label: str, route: str) -> SafeString:
+    address, here = reverse(f"admin:{route}"), context["request"].path
+    current = here == address or (address != "/" and here.startswith(address))
+    return format_html('<a href="{}" aria-current="{}">{}</a>', address, "page" if current else "false", label)

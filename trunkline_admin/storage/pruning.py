@@ -1,0 +1,171 @@
+"""Removes old acked messages in short transactions, between which a running server gets its turn.
+
+An ack and a revocation are both final, so a message that was found prunable stays prunable without a lock.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from rest_framework.fields import FloatField
+
+from calls import idempotency
+from calls.models import Message, RetryKey, Thread
+from trunkline_core import clock, dialect
+from trunkline_core.dialect import places, rows
+from trunkline_core.fields import Input
+from trunkline_core.operations import Operation, Reply
+
+ROWS_PER_STEP = 500
+FILE_BYTES_PER_STEP = 16 * 2**20
+PRUNED = "[pruned]"
+
+_PRUNABLE = """
+    SELECT m.id, (SELECT COUNT(*) FROM calls_attachment WHERE message_id = m.id),
+        (SELECT COALESCE(SUM(size), 0) FROM calls_attachment WHERE message_id = m.id)
+    FROM calls_message m WHERE m.id > %s AND m.created_at <= %s AND NOT EXISTS (
+        SELECT 1 FROM calls_delivery d JOIN phonebook_agent a ON a.id = d.agent_id
+        WHERE d.message_id = m.id AND d.acked_at IS NULL AND a.revoked_at IS NULL)
+    ORDER BY m.id LIMIT %s
+"""
+_DELETIONS = (
+    "DELETE FROM calls_blob WHERE attachment_id IN (SELECT id FROM calls_attachment WHERE message_id IN ({}))",
+    "DELETE FROM calls_attachment WHERE message_id IN ({})",
+    "DELETE FROM calls_delivery WHERE message_id IN ({})",
+    "DELETE FROM calls_message WHERE id IN ({})",
+)
+
+
+class Step(NamedTuple):
+    message_ids: list[int]
+    files: int
+    file_bytes: int
+
+
+def count(*, days: float) -> Reply:
+    """What `prune` would remove."""
+    return _totals(_steps(_cutoff(days)))
+
+
+def prune(*, days: float) -> Reply:
+    cutoff = _cutoff(days)
+    if not dialect.POSTGRES:
+        rows("PRAGMA secure_delete=ON")  # or the bodies would stay in the file's free pages
+    totals = _totals(map(_remove, _steps(cutoff)))
+    _forget_notes(cutoff)
+    _drop_expired_keys()
+    _scrub_keys()
+    return totals
+
+
+class PruneInput(Input):
+    days = FloatField(min_value=0)
+
+
+# `writes` would wrap all steps in one transaction.
+PRUNE = Operation("prune", "Remove old acked messages and their files.", prune, PruneInput, writes=False)
+
+
+def _cutoff(days: float) -> int:
+    return clock.now() - round(days * clock.DAY)
+
+
+def _steps(cutoff: int) -> Iterator[Step]:
+    after_id = 0
+    while found := rows(_PRUNABLE, [after_id, cutoff, ROWS_PER_STEP]):
+        ids, files, file_bytes = [], 0, 0
+        for after_id, its_files, its_bytes in found:
+            ids.append(after_id)
+            files, file_bytes = files + its_files, file_bytes + int(its_bytes)
+            if file_bytes >= FILE_BYTES_PER_STEP:
+                break
+        yield Step(ids, files, file_bytes)
+
+
+def _totals(steps: Iterator[Step]) -> Reply:
+    messages = files = file_bytes = 0
+    for step in steps:
+        messages, files, file_bytes = messages + len(step.message_ids), files + step.files, file_bytes + step.file_bytes
+    return {"messages": messages, "files": files, "fileBytes": file_bytes}
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """A transaction, and then a rest as long: SQLite's lock has no queue, so a waiting server must find it free."""
+    with transaction.atomic():
+        started = time.monotonic()
+        yield
+    time.sleep(time.monotonic() - started)
+
+
+def _remove(step: Step) -> Step:
+    with _turn():
+        for deletion in _DELETIONS:
+            rows(deletion.format(places(len(step.message_ids))), step.message_ids)
+    return step
+
+
+def _notes(thread_id: int | OuterRef, note: str | OuterRef) -> QuerySet[Message]:
+    return Message.objects.filter(thread_id=thread_id, kind="system", body=note)
+
+
+def _forget_notes(cutoff: int) -> None:
+    """A thread repeats the note that ended it."""
+    noted = Thread.objects.filter(ended_at__lte=cutoff, end_note__isnull=False)
+    orphaned = noted.filter(~Exists(_notes(OuterRef("id"), OuterRef("end_note")))).order_by("id")
+    after_id = 0
+    while ids := list(orphaned.filter(id__gt=after_id).values_list("id", flat=True)[:ROWS_PER_STEP]):
+        with _turn():
+            noted.filter(id__in=ids).update(end_note=None)
+        after_id = ids[-1]
+
+
+def _drop_expired_keys() -> None:
+    more = True
+    while more:
+        with _turn():
+            more = idempotency.sweep()
+
+
+def _scrub_keys() -> None:
+    """A key's stored reply repeats bodies. The key itself must stay, or a retry would send its message again."""
+    keys, after_id = RetryKey.objects.order_by("id"), 0
+    while found := list(keys.filter(id__gt=after_id).values_list("id", "reply")[:ROWS_PER_STEP]):
+        if scrubbed := _scrubbed(dict(found)):
+            with _turn():
+                for key, (before, after) in scrubbed.items():
+                    keys.filter(id=key, reply=before).update(reply=after)
+        after_id = found[-1][0]
+
+
+def _scrubbed(stored: dict[int, str]) -> dict[int, tuple[str, str]]:
+    """The replies that change, before and after."""
+    replies = {key: json.loads(reply) for key, reply in stored.items()}
+    mentioned = {message["id"] for reply in replies.values() for message in _messages_in(reply)}
+    kept = set(Message.objects.only("id").in_bulk(mentioned))
+    return {
+        key: (stored[key], json.dumps(after, ensure_ascii=False))
+        for key, reply in replies.items()
+        if (after := _without_pruned(reply, kept)) != reply
+    }
+
+
+def _messages_in(reply: Reply) -> list[Reply]:
+    return [message for message in (reply.get("message"), *reply.get("messages", ())) if message]
+
+
+def _without_pruned(reply: Reply, kept: set[int]) -> Reply:
+    after = dict(reply)
+    if (message := reply.get("message")) and message["id"] not in kept:
+        after["message"] = {**message, "body": PRUNED, "attachments": []}
+        after["message"].pop("bodyFile", None)
+    if "messages" in reply:
+        after["messages"] = [message for message in reply["messages"] if message["id"] in kept]
+    thread = reply.get("thread")
+    if thread and thread["endNote"] and not _notes(thread["id"], thread["endNote"]).exists():
+        after["thread"] = {**thread, "endNote": None}
+    return after

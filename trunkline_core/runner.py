@@ -1,0 +1,215 @@
+"""The one way that an operation runs: authenticate, validate, transact, wait, map errors, write the event."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils.module_loading import import_string
+
+from trunkline_core import clock, events, limits, workers
+from trunkline_core.errors import ClientLeft, Refusal, as_refusal
+from trunkline_core.fields import Input, Text, validate
+from trunkline_core.operations import Caller, NotYet, Operation, Outcome, Reply
+from trunkline_core.wakeups import Wait, switchboard
+
+
+class KeyInput(Input):
+    key = Text(limits.KEY_CHARS)
+
+
+# For a request that needs its token checked, and nothing else.
+AUTHENTICATE = Operation("auth", "", lambda caller: {"name": caller.name}, writes=False, logged_as=())
+
+
+@cache
+def _authenticator() -> Callable[[str | None], Caller]:
+    return import_string(settings.AUTHENTICATOR)  # type: ignore[no-any-return]
+
+
+@dataclass(slots=True, eq=False)
+class Invocation:
+    """One request of an agent, from any surface."""
+
+    operation: Operation
+    # Input that could not even be parsed is a refusal, which waits until the caller is known.
+    data: Mapping[str, Any] | Refusal
+    token: str | None
+    surface: str = "http"
+    key: object = None
+    peeking: bool = False
+    # The name typed beside the token at a browser's sign-in.
+    claimed_name: str | None = None
+    # Keywords for the service that the surface sets, and no client can.
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    caller: Caller | None = None
+    _arguments: dict[str, Any] = field(default_factory=dict)
+    _wait_ms: int = 0
+    _waited: float = 0
+    _left: bool = False
+    _cancelled: bool = False
+    _parked: Wait = field(default_factory=Wait)
+
+    async def run(self) -> Reply:
+        """Raises Refusal, or ClientLeft."""
+        started = time.monotonic()
+        result: Reply | Refusal = {}
+        try:
+            result = await self._settle()
+            return result
+        except ClientLeft:
+            raise
+        except Exception as error:
+            result = as_refusal(error)
+            raise result from None
+        finally:
+            switchboard.release(self._parked)
+            self._log(result, started)
+
+    def abandon(self) -> None:
+        """The client has left: it stops showing as listening, and nothing more is shown, acked or taken for it."""
+        self._left = True
+        switchboard.release(self._parked)
+        self._parked.ring()
+
+    def cancel(self) -> None:
+        """Ends the wait as if its time were up, so that nothing more is shown, acked or taken."""
+        self._cancelled = True
+        self._parked.ring()
+
+    @property
+    def _may_wait(self) -> bool:
+        return not (self._cancelled or switchboard.closing)
+
+    async def _settle(self) -> Reply:
+        pool = workers.writers() if self.operation.writes else workers.readers()
+        outcome = await pool.submit(self._begin)
+        if isinstance(outcome, NotYet) and self._wait_ms:
+            outcome = await self._wait(outcome, pool)
+        return _final(outcome)
+
+    def _begin(self) -> Outcome:
+        operation = self.operation
+        if operation.public:
+            return operation.service(**self._validated())
+        caller = self._authenticate()
+        self._arguments = self._validated()
+        if self.key is not None and operation.keyed:
+            caller.key = validate(KeyInput, {"key": self.key})["key"]
+        if (wait_ms := self._arguments.pop("wait_ms", 0)) and not self.peeking:
+            self._wait_ms = wait_ms
+            # Before the read, so that no ring falls between the two.
+            switchboard.park(self._parked, caller.id, operation.topic and operation.topic(self._arguments))
+        return operation.service(caller, **self._arguments)
+
+    def _again(self, last: NotYet) -> Outcome:
+        caller = self._authenticate()
+        if self._cancelled:
+            return last
+        return last.then(caller) if last.then else self.operation.service(caller, **self._arguments)
+
+    def _authenticate(self) -> Caller:
+        caller = _authenticator()(self.token)
+        if self.claimed_name is not None and self.claimed_name.lower() != caller.name.lower():
+            raise Refusal("UNAUTHORIZED", "that token belongs to another name: sign in with its own")
+        self.caller, caller.peeking = caller, self.peeking
+        if self._left:
+            raise ClientLeft
+        return caller
+
+    def _validated(self) -> dict[str, Any]:
+        if isinstance(self.data, Refusal):
+            raise self.data
+        return {**validate(self.operation.input, self.data), **self.fixed}
+
+    async def _wait(self, outcome: Outcome, pool: workers.Workers) -> Outcome:
+        parked_at = time.monotonic()
+        deadline = parked_at + self._wait_ms / 1000
+        while isinstance(outcome, NotYet) and self._may_wait and (left := deadline - time.monotonic()) > 0:
+            await self._parked.until_rung(
+                left if outcome.retry_in_ms is None else min(left, outcome.retry_in_ms / 1000)
+            )
+            self._waited = time.monotonic() - parked_at
+            if self._left:
+                raise ClientLeft
+            if self._may_wait:
+                outcome = await self._retry(outcome, pool)
+        return outcome
+
+    async def _retry(self, last: NotYet, pool: workers.Workers) -> Outcome:
+        try:
+            return await pool.submit(partial(self._again, last))
+        except (Refusal, ClientLeft):
+            raise
+        except Exception as error:
+            refusal = as_refusal(error)
+            # A 503 would hide from the caller that its question is stored.
+            if last.then and refusal.code == "UNAVAILABLE":
+                return NotYet(last.otherwise, last.then, retry_in_ms=clock.SECOND)
+            raise refusal from None
+
+    def _log(self, result: Reply | Refusal, started: float) -> None:
+        unknown = isinstance(result, Refusal) and result.code == "UNAUTHORIZED"
+        for name in ("auth",) if unknown else self.operation.event_names:
+            agent = self.caller.name if self.caller else _named_agent(result)
+            event = _event(name, self.surface, agent, self._arguments, result, started)
+            if self.caller and not isinstance(result, Refusal):
+                for fact, value in self.caller.for_event.items():
+                    event.setdefault(fact, value)
+            if self.operation.waits or name == "listen":
+                event["waitedMs"] = round(self._waited * 1000)
+            events.record_soon(event)
+
+
+def run_as_operator(operation: Operation, data: Mapping[str, Any], surface: str = "admin") -> Reply:
+    """Runs an admin operation in this thread. Raises Refusal."""
+    started = time.monotonic()
+    arguments: dict[str, Any] = {}
+    result: Reply | Refusal = {}
+    try:
+        arguments = validate(operation.input, data)
+        service = partial(operation.service, **arguments)
+        result = _final(transaction.atomic(service)() if operation.writes else service())
+        return result
+    except Exception as error:
+        result = as_refusal(error)
+        raise result from None
+    finally:
+        for name in operation.event_names:
+            events.record(_event(name, surface, _named_agent(result), arguments, result, started))
+
+
+def _final(outcome: Outcome) -> Reply:
+    result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
+    if isinstance(result, Refusal):
+        raise result
+    return result
+
+
+def _named_agent(result: Reply | Refusal) -> str | None:
+    """Whom `register` or an admin verb was about. From the reply: the input could be a secret in the wrong place."""
+    return None if isinstance(result, Refusal) else result.get("name")
+
+
+def _event(
+    name: str, surface: str, agent: str | None, arguments: Reply, result: Reply | Refusal, started: float
+) -> events.Event:
+    duration = round((time.monotonic() - started) * 1000)
+    event = {"ts": clock.now() - duration, "op": name, "surface": surface, "agent": agent, "outcome": "ok"}
+    event["durationMs"] = duration
+    if "thread_id" in arguments:
+        event["threadId"] = arguments["thread_id"]
+    if isinstance(result, Refusal):
+        return {**event, "outcome": "error", "errorCode": result.code}
+    if thread := result.get("thread"):
+        event["threadId"] = thread["id"]
+    if message := result.get("message"):
+        event["threadId"], event["messageId"] = message["threadId"], message["id"]
+    if "messages" in result and name in ("listen", "ask"):
+        event["deliveredCount"] = len(result["messages"]) + bool(result.get("answer"))
+    if "ackedThroughMessageId" in result:
+        event["ackedThrough"] = result["ackedThroughMessageId"]
+    return event

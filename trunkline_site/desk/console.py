@@ -1,9 +1,0 @@
-"""`admin console`."""
-
-from argparse import Namespace
-
-from trunkline_site.console.server import run
-
-
-def console(args: Namespace) -> None:
-    run(args.bind.strip().strip("[]"), args.port)

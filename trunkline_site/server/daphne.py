@@ -1,0 +1,174 @@
+"""The default server. Stock daphne buffers a whole request before the app sees it, and cancels apps at shutdown."""
+
+import asyncio
+import socket
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from daphne.server import Server  # isort: skip - it installs the reactor, so it comes first
+from daphne.http_protocol import HTTPFactory, WebRequest
+from twisted.internet import defer, reactor
+from twisted.web import http
+
+from trunkline_core import limits
+from trunkline_core.exchange import Message
+from trunkline_site.server.lifecycle import lifecycle
+from trunkline_site.server.slow_clients import slow_clients
+
+# Reading stops while this many chunks of a body wait for the app.
+CHUNKS_AHEAD = 8
+DISCONNECT = {"type": "http.disconnect"}
+
+
+class StreamingRequest(WebRequest):  # type: ignore[misc]
+    """Starts the app as soon as the headers are in, so that the app can refuse a body before it is buffered."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._chunks: deque[bytes] = deque()
+        self._complete = self._delivered = self._closed = self._paused = False
+        self._arrival: asyncio.Future[None] | None = None
+
+    def gotLength(self, length: int | None) -> None:
+        channel = self.channel
+        slow_clients.forget(channel)
+        self.method, self.uri, self.clientproto = channel._command, channel._path, channel._version
+        self.path, _, query = self.uri.partition(b"?")
+        headers = self.requestHeaders.getAllRawHeaders()
+        scope = {
+            "type": "http",
+            "asgi": {"version": "3.0"},
+            "http_version": self.clientproto[-3:].decode(),
+            "scheme": "http",
+            "method": self.method.decode("latin-1"),
+            "path": unquote(self.path.decode("latin-1")),
+            "query_string": query,
+            "headers": [(name.lower(), value) for name, values in headers for value in values],
+        }
+        self.server.start_application(scope, self._receive, self._send)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        if not self._closed:
+            self._chunks.append(data)
+            if len(self._chunks) >= CHUNKS_AHEAD and not self._paused:
+                self._paused = True
+                self.transport.pauseProducing()
+            self._wake()
+
+    def requestReceived(self, *_: bytes) -> None:
+        self._complete = True
+        self._wake()
+
+    def connectionLost(self, reason: Any) -> None:
+        self._closed = True
+        self._wake()
+        super().connectionLost(reason)
+
+    def finish(self) -> None:
+        self._closed = True
+        self._wake()
+        if not self._complete:
+            self.channel.persistent = False
+        super().finish()
+
+    def _wake(self) -> None:
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
+
+    async def _receive(self) -> Message:
+        while not self._closed and (self._delivered or not (self._chunks or self._complete)):
+            self._arrival = asyncio.get_running_loop().create_future()
+            await self._arrival
+        if self._closed:
+            return DISCONNECT
+        body, self._delivered = b"".join(self._chunks), self._complete
+        self._chunks.clear()
+        if self._paused:
+            self._paused = False
+            self.transport.resumeProducing()
+        return {"type": "http.request", "body": body, "more_body": not self._complete}
+
+    async def _send(self, message: Message) -> None:
+        if not self._closed:
+            self.handle_reply(message)
+
+
+class Channel(http.HTTPChannel):
+    requestFactory = StreamingRequest
+    totalHeadersSize = limits.HEADER_BYTES
+
+    def connectionMade(self) -> None:
+        super().connectionMade()  # type: ignore[no-untyped-call]
+        slow_clients.expect_request(self)
+
+    def requestDone(self, request: Any) -> None:
+        slow_clients.expect_request(self)
+        super().requestDone(request)  # type: ignore[no-untyped-call]
+
+    def connectionLost(self, reason: Any = None) -> None:
+        slow_clients.forget(self)
+        super().connectionLost(reason)  # type: ignore[no-untyped-call]
+
+    def drop(self) -> None:
+        self.loseConnection()  # type: ignore[no-untyped-call]
+
+    def abort(self) -> None:
+        self.transport.abortConnection()  # type: ignore[union-attr]
+
+
+class Factory(HTTPFactory):  # type: ignore[misc]
+    def buildProtocol(self, address: Any) -> Channel:
+        channel = Channel()  # type: ignore[no-untyped-call]
+        channel.factory = self
+        return channel
+
+
+class Daphne(Server):  # type: ignore[misc]
+    """Keeps no table of connections: daphne walks all of it every second, which 10,000 parked polls would feel."""
+
+    def __init__(self, application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
+        super().__init__(application, endpoints=["adopted"], ready_callable=self._listen, server_name="")
+        self.endpoints: list[str] = []
+        self._listener, self._ready = listener, ready
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._reactor: Any = reactor
+        self._loop = self._reactor._asyncioEventloop
+
+    def _listen(self) -> None:
+        # Bound anew, because Twisted cannot adopt a socket on Windows.
+        host, port = self._listener.getsockname()[:2]
+        self._listener.close()
+        self._port = self._reactor.listenTCP(port, Factory(self), socket.SOMAXCONN, host)
+        for step in (lifecycle.start, slow_clients.sweep, self._ready):
+            self._loop.call_soon(step)
+
+    def start_application(self, *arguments: Any) -> None:
+        task = self._loop.create_task(self.application(*arguments))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def protocol_connected(self, protocol: Any) -> None:
+        pass
+
+    def protocol_disconnected(self, protocol: Any) -> None:
+        pass
+
+    def application_checker(self) -> None:
+        pass
+
+    def timeout_checker(self) -> None:
+        pass
+
+    def kill_all_applications(self) -> "defer.Deferred[None]":
+        return defer.Deferred.fromFuture(self._loop.create_task(self._drain()))
+
+    async def _drain(self) -> None:
+        self._port.stopListening()
+        await lifecycle.stop()
+        await asyncio.sleep(0.1)  # the last replies leave on the next turns of the loop
+
+
+def run(application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
+    Daphne(application, listener, ready).run()
