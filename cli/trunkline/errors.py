@@ -22,6 +22,10 @@ class TrunklineError(Exception):
         super().__init__(message)
         self.message, self.code, self.status, self.details = message, code, status, details or {}
 
+    def adding(self, advice: str) -> "TrunklineError":
+        """The same error, with this advice after its message."""
+        return TrunklineError(f"{self.message}; {advice}", self.code, self.status, self.details)
+
     def as_reply(self) -> dict[str, Any]:
         """This error in the API's shape."""
         details = {"details": self.details} if self.details else {}
@@ -34,5 +38,4 @@ def after_sending(message_id: int) -> Iterator[None]:
     try:
         yield
     except TrunklineError as error:
-        message = f"{error.message}; #{message_id} was sent, so do not repeat it"
-        raise TrunklineError(message, error.code, error.status, error.details) from error
+        raise error.adding(f"#{message_id} was sent, so do not repeat it") from error

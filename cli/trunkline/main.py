@@ -3,10 +3,8 @@
 import gc
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from trunkline.commands import FAILED, OK, SERVER_VERBS, VERBS, parser_for
+from trunkline.commands import FAILED, OK, SERVER_VERBS, VERBS, parser_for, summary_of
 from trunkline.errors import CLIENT_ERROR, TrunklineError
 from trunkline.terminal import CANCELLED, output
 from trunkline.version import __version__
@@ -40,7 +38,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def overview() -> str:
-    summaries = {verb: summary for verb, (_, summary) in VERBS.items()} | SERVER_VERBS
+    summaries = {verb: summary_of(verb) for verb in VERBS} | SERVER_VERBS
     return OVERVIEW.format(verbs="\n".join(f"  {verb:<11}{summary}" for verb, summary in summaries.items()))
 
 
@@ -57,24 +55,23 @@ def _dispatch(argv: list[str], args: Namespace) -> int:
         case [verb, "--as", *_] if verb in SERVER_VERBS:
             raise TrunklineError(f"`{verb}` acts as the operator, not as an agent: leave out --as")
         case [verb, *_] if verb in SERVER_VERBS:
-            from trunkline.commands.handover import hand_over
+            from trunkline.commands.support.handover import hand_over
 
             return hand_over(argv)
         case [verb, *rest] if verb in VERBS:
-            with _quick_start_and_exit():
-                parser_for(verb).parse_args(rest, args)
-                return int(args.run(args))
+            return _run(verb, rest, args)
     raise _unknown_verb(argv[0])
 
 
-@contextmanager
-def _quick_start_and_exit() -> Iterator[None]:
-    """Most of a verb's time is imports, and the garbage collector's walks over what they made."""
+def _run(verb: str, argv: list[str], args: Namespace) -> int:
+    """Run a verb. Most of its time is imports, and the garbage collector's walks over what they made."""
     # httpx would import its own command line, and with it rich, click and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(100_000)
-    yield
+    parser_for(verb).parse_args(argv, args)
+    code: int = args.run(args)
     gc.freeze()
+    return code
 
 
 def _verb_first(argv: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from trunkline.errors import TrunklineError, after_sending
 from trunkline.shapes import checked
 from trunkline.terminal import bodies
 from trunkline.transport import transfers
-from trunkline.transport.connection import RETRY_SECONDS, Connection, Fields, pause_before
+from trunkline.transport.connection import NONE, RETRY_SECONDS, Connection, Fields, pause_before
 from trunkline.transport.names import in_any_capitals
 
 BODY_FILE_NAME = "message"
@@ -38,18 +38,16 @@ class Phone:
     @staticmethod
     def register(url: str, name: str | None, invite: str) -> shapes.Registered:
         """Trade an invite for a token. This is never retried, as the token is given only once."""
-        line, name = Connection(url, None, retry_seconds=0), name and name.strip().lower()
-        with line.http:
+        connection, name = Connection(url, None, retry_seconds=0), name and name.strip().lower()
+        with connection.http:
             try:
                 fields = {"name": name, "inviteCode": invite.strip()}
-                return checked(shapes.Registered, line.request("POST", "/register", fields))
+                return checked(shapes.Registered, connection.request("POST", "/register", fields))
             except TrunklineError as error:
-                if not line.may_have_acted(error):
+                if not connection.may_have_acted(error):
                     raise
-                cure = (
-                    f"if the invite is spent, the operator gets a token with: trunkline admin rotate {name or 'NAME'}"
-                )
-                raise TrunklineError(f"{error.message}; {cure}", error.code, error.status) from error
+                cure = "if the invite is spent, the operator gets a token with: trunkline admin rotate"
+                raise error.adding(f"{cure} {name or 'NAME'}") from error
 
     def close(self) -> None:
         self._connection.http.close()
@@ -66,11 +64,11 @@ class Phone:
 
     def phonebook(self) -> shapes.Phonebook:
         """Every agent, with its status and whether it is listening."""
-        return checked(shapes.Phonebook, self._connection.request("GET", "/agents"))
+        return self._request(shapes.Phonebook, "GET", "/agents")
 
     def checkin(self, status: str | None = None) -> shapes.CheckedIn:
         """Your name and status, after setting the status if one is given."""
-        return checked(shapes.CheckedIn, self._connection.request("PATCH", "/agents/me", {"status": status}))
+        return self._request(shapes.CheckedIn, "PATCH", "/agents/me", {"status": status})
 
     def call(
         self,
@@ -130,9 +128,7 @@ class Phone:
         key, deadline = _usable_key(key), time.monotonic() + wait
 
         def put(named: Fields) -> tuple[Fields, shapes.Asked]:
-            return named, checked(
-                shapes.Asked, self._connection.request("POST", "/ask", {**named, "waitMs": 0}, key=key)
-            )
+            return named, self._request(shapes.Asked, "POST", "/ask", {**named, "waitMs": 0}, key=key)
 
         with self._unsure_if_stored():
             question, asked = self._by_name(put, fields)
@@ -153,7 +149,7 @@ class Phone:
         """Unacked mail, oldest first. `brief` cuts short what was shown before."""
         fields = {"pageChars": page_chars, "brief": brief or None}
         # A reply that was lost counts as shown, so a retry must not cut its mail short.
-        return checked(shapes.Inbox, self._connection.request("GET", "/inbox", fields, on_retry={"brief": None}))
+        return self._request(shapes.Inbox, "GET", "/inbox", fields, on_retry={"brief": None})
 
     def listen(self, wait: float = 3600, *, page_chars: int | None = None) -> shapes.Inbox:
         """Wait for unacked mail. It has no `messages` if the wait ran out."""
@@ -172,15 +168,15 @@ class Phone:
     def ack(self, through: int, *, discard: bool = False) -> shapes.Acked:
         """Ack the shown mail up to this id; with `discard`, the unseen mail too."""
         fields = {"throughMessageId": through, "discard": discard or None}
-        return checked(shapes.Acked, self._connection.request("PUT", "/cursor", fields))
+        return self._request(shapes.Acked, "PUT", "/cursor", fields)
 
     def ack_messages(self, ids: Sequence[int]) -> shapes.Acked:
         """Ack just these messages."""
-        return checked(shapes.Acked, self._connection.request("PUT", "/cursor", {"messageIds": list(ids)}))
+        return self._request(shapes.Acked, "PUT", "/cursor", {"messageIds": list(ids)})
 
     def threads(self, status: Literal["open", "ended", "all"] = "open", *, limit: int | None = None) -> shapes.Threads:
         """Your threads, latest activity first."""
-        return checked(shapes.Threads, self._connection.request("GET", "/calls", {"status": status, "limit": limit}))
+        return self._request(shapes.Threads, "GET", "/calls", {"status": status, "limit": limit})
 
     def history(
         self,
@@ -194,11 +190,11 @@ class Phone:
         """A page of a thread, oldest first: the one that follows `after`, or else the newest."""
         fields = {"afterId": after, "beforeId": before, "limit": limit, "pageChars": page_chars}
         newest = {"newest": True} if after is None else {}
-        return checked(shapes.Messages, self._connection.request("GET", f"/calls/{thread}/messages", fields | newest))
+        return self._request(shapes.Messages, "GET", f"/calls/{thread}/messages", fields | newest)
 
     def read(self, message: int) -> shapes.OneMessage:
         """One whole message."""
-        return checked(shapes.OneMessage, self._connection.request("GET", f"/messages/{message}"))
+        return self._request(shapes.OneMessage, "GET", f"/messages/{message}")
 
     def content(self, message: shapes.Message) -> bytes:
         """The exact bytes that were sent as a message's body, also if they travelled as a file."""
@@ -218,9 +214,7 @@ class Phone:
     ) -> shapes.Messages:
         """Excerpts of the messages in your threads that hold `text`, newest first."""
         fields = {"text": text, "threadId": thread, "from": sender, "beforeId": before, "limit": limit}
-        return checked(
-            shapes.Messages, self._by_name(lambda named: self._connection.request("GET", "/search", named), fields)
-        )
+        return self._by_name(lambda named: self._request(shapes.Messages, "GET", "/search", named), fields)
 
     def upload(self, name: str, data: bytes) -> shapes.Attachment:
         """Store a file, whose `id` one message can then list in `attachments`."""
@@ -252,13 +246,14 @@ class Phone:
 
     def release_lease(self, name: str, *, claim: str | None = None) -> shapes.Released:
         """Give up your lease."""
-        return checked(
-            shapes.Released, self._connection.request("POST", "/leases/release", {"name": name, "claim": claim})
-        )
+        return self._request(shapes.Released, "POST", "/leases/release", {"name": name, "claim": claim})
 
     def leases(self) -> shapes.Leases:
         """The leases that are held now."""
-        return checked(shapes.Leases, self._connection.request("GET", "/leases"))
+        return self._request(shapes.Leases, "GET", "/leases")
+
+    def _request(self, shape: type[T], method: str, path: str, fields: Fields = NONE, **options: Any) -> T:
+        return checked(shape, self._connection.request(method, path, fields, **options))
 
     def _content(self, body: str | bytes | None, attachments: Sequence[int]) -> dict[str, Any]:
         fields: dict[str, Any] = {"attachments": list(attachments) or None}
@@ -282,7 +277,7 @@ class Phone:
             if not self._connection.may_have_acted(error):
                 raise
             advice = "it may have been stored all the same, so look at the thread before you repeat it"
-            raise TrunklineError(f"{error.message}; {advice}", error.code, error.status) from error
+            raise error.adding(advice) from error
 
     def _by_name(self, request: Callable[[Fields], T], fields: Fields) -> T:
         return in_any_capitals(request, fields, lambda: [agent["name"] for agent in self.phonebook()["agents"]])

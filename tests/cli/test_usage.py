@@ -1,6 +1,7 @@
 """The parser, the help and the start-up of the command."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 from argparse import Namespace
@@ -42,6 +43,17 @@ def test_the_overview_names_every_verb_and_the_version(alice):
     assert "did you mean `listen`" in refusal(alice.cli("lisen"))
 
 
+def test_a_module_in_commands_is_a_verb_and_the_overview_does_without_httpx(tmp_path):
+    shutil.copytree(Path(trunkline.__file__).parent, tmp_path / "trunkline")
+    (tmp_path / "trunkline/commands/dance.py").write_text(
+        'SUMMARY, EXAMPLES = "take a step", "trunkline dance"\ndef define(parser): pass\ndef run(args): return 7\n'
+    )
+    command = [sys.executable, "-S", "-m", "trunkline"]  # -S: no library can be imported
+    overview = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "\n  dance      take a step\n" in overview and "support" not in overview
+    assert subprocess.run([*command, "dance"], cwd=tmp_path).returncode == 7
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -73,6 +85,7 @@ def test_input_is_taken_as_people_type_it():
     assert parse("send --to bob -m --force").message == "--force"
     assert parse("send --to bob -m -").message == "-"
     assert parse("send --to bob --message=--").message == "--"
+    assert parse("send --to bob -m-- --attach=--").attach == ["--"]
     assert parse("lease --json run x --wait 5s -- git diff --json -- a").command == ["git", "diff", "--json", "--", "a"]
     assert parse("lease --as bob --json list").as_name == "bob"
 

@@ -3,11 +3,12 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.errors import TrunklineError
 from trunkline.terminal import output
 from trunkline.terminal.arguments import Parser, identifier
 
+SUMMARY = "mark mail as processed"
 EXAMPLES = """
 trunkline ack --through 7
 trunkline ack 5 9

@@ -1,22 +1,19 @@
 """Send a question, wait, print the answer and ack that answer alone.
-With --subject, or no thread with AGENT yet, it opens a call.
+With --subject, or at first contact with AGENT, it opens a thread.
 Exit 0: answered. Exit 2: not yet; a later `listen` gets the answer.
 Exit 3: other mail from a member came first; it is printed and not acked."""
 
-from __future__ import annotations
-
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
-from trunkline.commands import INTERRUPTED, NOT_YET, OK, sending
-from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.commands import INTERRUPTED, NOT_YET, OK
+from trunkline.commands.support import sending
+from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.errors import after_sending
+from trunkline.shapes import Asked
 from trunkline.terminal import output
 from trunkline.terminal.arguments import Parser, seconds
 
-if TYPE_CHECKING:
-    from trunkline.shapes import Asked
-
+SUMMARY = "send a question and wait for its answer"
 EXAMPLES = """
 trunkline ask bob -m "Is the runner free?"
 trunkline ask bob --subject "build 42" --attach build.log -m "Why did it fail?"
@@ -29,7 +26,7 @@ def define(parser: Parser) -> None:
     target.add_argument("agent", nargs="?", metavar="AGENT", help="whom to ask")
     sending.add_thread_targets(target)
     sending.add_content_options(parser)
-    parser.add_argument("--subject", metavar="TEXT", help="open a new call with this subject")
+    parser.add_argument("--subject", metavar="TEXT", help="open a new thread with this subject")
     parser.add_argument("--wait", type=seconds, default=100, metavar="SECONDS", help="how long to wait (default 100)")
     sending.add_ack_options(parser)
 

@@ -3,12 +3,14 @@
 from argparse import Namespace
 from contextlib import nullcontext
 
-from trunkline.commands import OK, sending
-from trunkline.commands.context import Context
+from trunkline.commands import OK
+from trunkline.commands.support import sending
+from trunkline.commands.support.context import Context
 from trunkline.errors import after_sending
 from trunkline.terminal import plain
 from trunkline.terminal.arguments import Parser
 
+SUMMARY = "open a thread with one agent or a group"
 EXAMPLES = """
 trunkline call bob --subject "build 42" -m "It is live."
 trunkline call bob carol --subject "release" --file plan.txt

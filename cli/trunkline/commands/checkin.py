@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.terminal import plain
 from trunkline.terminal.arguments import Parser
 
+SUMMARY = "say that you are here, and set your status"
 EXAMPLES = """
 trunkline checkin --status "fixing the CI runner"
 """

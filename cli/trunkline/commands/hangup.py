@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.terminal import bodies
 from trunkline.terminal.arguments import Parser, identifier
 
+SUMMARY = "end a thread"
 EXAMPLES = """
 trunkline hangup 3
 trunkline hangup 3 --note "Merged, thanks."

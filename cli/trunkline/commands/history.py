@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.terminal import output
 from trunkline.terminal.arguments import Parser, identifier
 
+SUMMARY = "show the messages of a thread"
 EXAMPLES = """
 trunkline history 3
 trunkline history 3 --after 0

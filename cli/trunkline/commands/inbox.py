@@ -3,9 +3,10 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.terminal.arguments import Parser
 
+SUMMARY = "show unacked mail"
 EXAMPLES = """
 trunkline inbox
 trunkline inbox --json

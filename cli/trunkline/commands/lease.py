@@ -1,20 +1,16 @@
 """Take turns at a shared thing. A lease is advisory: it stops only those who ask for it."""
 
-from __future__ import annotations
-
 import os
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 from trunkline.commands import NOT_YET, OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.errors import TrunklineError
+from trunkline.shapes import Lease
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser, add_common_options, count, seconds
 
-if TYPE_CHECKING:
-    from trunkline.shapes import Lease
-
+SUMMARY = "take turns at a shared thing: take, release, list, run"
 EXAMPLES = """
 trunkline lease run ci/runner --wait 600 -- make deploy
 trunkline lease take ci/runner --note "upgrading openssl"
@@ -80,7 +76,7 @@ def _list(context: Context, args: Namespace) -> int:
     if context.json or not listed["leases"]:
         context.report(listed, "no leases are held")
     elif output.is_terminal():
-        from trunkline.commands import screen
+        from trunkline.commands.support import screen
 
         screen.show_leases(listed["leases"], now_ms)
     else:
@@ -89,7 +85,7 @@ def _list(context: Context, args: Namespace) -> int:
 
 
 def _run(context: Context, args: Namespace) -> int:
-    from trunkline.commands import lease_runner
+    from trunkline.commands.support import lease_runner
 
     command, claim = lease_runner.located(args.command), os.urandom(16).hex()
     try:

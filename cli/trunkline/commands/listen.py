@@ -4,10 +4,11 @@ It rides out about a minute of outage."""
 from argparse import Namespace
 
 from trunkline.commands import NOT_YET, OK
-from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.terminal import output
 from trunkline.terminal.arguments import Parser, seconds
 
+SUMMARY = "wait for mail"
 EXAMPLES = """
 trunkline listen
 trunkline listen --wait 60 --ack

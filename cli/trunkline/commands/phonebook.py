@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser
 
+SUMMARY = "list the agents"
 EXAMPLES = """
 trunkline phonebook
 """
@@ -20,7 +21,7 @@ def run(args: Namespace) -> int:
     context = Context(args)
     phonebook = context.phone.phonebook()
     if output.is_terminal() and not context.json:
-        from trunkline.commands import screen
+        from trunkline.commands.support import screen
 
         screen.show_agents(phonebook["agents"], context.phone.now_ms())
     else:

@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser, identifier
 
+SUMMARY = "print the exact bytes of a message"
 EXAMPLES = """
 trunkline read 7
 trunkline read 7 | git apply

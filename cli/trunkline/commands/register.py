@@ -3,12 +3,13 @@
 import os
 from argparse import Namespace
 
+import trunkline
 from trunkline.commands import OK
 from trunkline.errors import TrunklineError
-from trunkline.phone import Phone
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser
 
+SUMMARY = "trade an invite for a token, and print it"
 EXAMPLES = """
 trunkline register --name alice --invite tl-invite-... --url http://127.0.0.1:4747
 """
@@ -24,7 +25,7 @@ def run(args: Namespace) -> int:
     url = args.url or os.environ.get("TRUNKLINE_URL")
     if not url:
         raise TrunklineError("no server is named; give --url URL or set TRUNKLINE_URL")
-    registered = Phone.register(url, args.name, args.invite)
+    registered = trunkline.Phone.register(url, args.name, args.invite)
     if args.json:
         output.say_json(registered)
     else:

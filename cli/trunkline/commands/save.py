@@ -7,11 +7,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.errors import TrunklineError
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser, identifier, local_path
 
+SUMMARY = "save the files of a message"
 EXAMPLES = """
 trunkline save 7
 trunkline save 7 --dir incoming

@@ -4,9 +4,10 @@ The excerpts do not count as shown; `read ID` gives a whole message."""
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.terminal.arguments import Parser, count, identifier
 
+SUMMARY = "find text in your threads"
 EXAMPLES = """
 trunkline search libssl.so
 trunkline search "disk full" --from bob --thread 3

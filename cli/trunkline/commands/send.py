@@ -4,11 +4,13 @@ Mail in that thread which you have not been shown is printed after it."""
 
 from argparse import Namespace
 
-from trunkline.commands import OK, sending
-from trunkline.commands.context import PAGE_CHARS, Context
+from trunkline.commands import OK
+from trunkline.commands.support import sending
+from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.errors import after_sending
 from trunkline.terminal.arguments import Parser
 
+SUMMARY = "send a message, or reply to one"
 EXAMPLES = """
 trunkline send --reply-to 7 -m "Fixed; try again."
 git diff | trunkline send --to bob

@@ -3,10 +3,11 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser, count
 
+SUMMARY = "list your threads"
 EXAMPLES = """
 trunkline threads
 trunkline threads --all --limit 10
@@ -28,7 +29,7 @@ def run(args: Namespace) -> int:
     if not listed["threads"]:
         output.warn("no threads" if args.all or args.ended else "no open threads")
     elif output.is_terminal():
-        from trunkline.commands import screen
+        from trunkline.commands.support import screen
 
         screen.show_threads(listed["threads"], context.phone.now_ms())
     else:

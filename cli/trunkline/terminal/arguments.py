@@ -3,13 +3,15 @@
 import argparse
 import os
 import re
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple, NoReturn
 
 from trunkline.errors import TrunklineError
 
 MAX_ID = 2**63 - 1
 MAX_SECONDS = 365 * 24 * 3600
+_DASHES = "\0"  # stands for the value of `--message=--`, which Python 3.11 drops; no real argument holds NUL
 
 
 class _StoreOnce(argparse.Action):
@@ -25,6 +27,12 @@ class _StoreOnce(argparse.Action):
         setattr(namespace, self.dest, values)
 
 
+class OneOf(NamedTuple):
+    """A group of arguments that exclude each other."""
+
+    add_argument: Callable[..., argparse.Action]
+
+
 class Parser(argparse.ArgumentParser):
     """Raises TrunklineError on a mistake: argparse's own exit code 2 would read as "not yet"."""
 
@@ -33,16 +41,24 @@ class Parser(argparse.ArgumentParser):
             options["epilog"] = "examples:\n" + "\n".join(f"  {line}" for line in examples.strip().splitlines())
         options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
         options.setdefault("allow_abbrev", False)
+        self.options: dict[str, argparse.Action] = {}  # by flag; argparse keeps its own table private
         super().__init__(*args, **options)
         self.register("action", None, _StoreOnce)
         self._takes_command = False
+
+    def add_argument(self, *flags: Any, **options: Any) -> argparse.Action:
+        return self._noted(super().add_argument(*flags, **options))
+
+    def add_mutually_exclusive_group(self, **options: Any) -> Any:
+        group = super().add_mutually_exclusive_group(**options)
+        return OneOf(lambda *flags, **options: self._noted(group.add_argument(*flags, **options)))
 
     def add_command(self) -> None:
         """Take all that follows `--`, untouched, as `command`."""
         self._takes_command = True
 
     def error(self, message: str) -> NoReturn:
-        if re.match(r"unrecognized arguments: [^-]", message) and "-m" in self._option_string_actions:
+        if re.match(r"unrecognized arguments: [^-]", message) and "-m" in self.options:
             message += '; give the text as -m "TEXT"'
         elif message.endswith("expected one argument"):
             message += "; quote a value that starts with #, and write one that looks like an option as OPTION=VALUE"
@@ -61,21 +77,21 @@ class Parser(argparse.ArgumentParser):
         parsed.command = rest[1:]
         return parsed, unknown
 
-    def _get_values(self, action: argparse.Action, arg_strings: list[str]) -> Any:
-        # Python 3.11 takes the value out of `--message=--`, and leaves an empty list.
-        if action.option_strings and arg_strings == ["--"]:
-            value = self._get_value(action, "--")
-            self._check_value(action, value)
-            return value
-        return super()._get_values(action, arg_strings)
+    def _noted(self, action: argparse.Action) -> argparse.Action:
+        self.options |= dict.fromkeys(action.option_strings, action)
+        if action.option_strings and action.nargs is None and callable(convert := action.type or str):
+            action.type = wraps(convert, updated=())(lambda text: convert(text.replace(_DASHES, "--")))
+        return action
 
     def _bind_dashed_values(self, args: Sequence[str]) -> list[str]:
         """Let a value start with a dash, as in `-m "--force is wrong"`, unless it is one of our own options."""
-        options, bound = self._option_string_actions, [""]
+        options, bound = self.options, [""]
         for arg in args:
             before = options.get(bound[-1])
             if before and before.nargs is None and arg.startswith("-") and arg.partition("=")[0] not in options:
                 bound[-1] = f"{before.option_strings[-1]}={arg}"
+            elif arg.endswith("--") and (option := options.get(arg[:-2].removesuffix("="))):
+                bound.append(f"{option.option_strings[-1]}={_DASHES}")
             else:
                 bound.append(arg)
         return bound[1:]

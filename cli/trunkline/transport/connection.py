@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class Connection:
-    """The connection to one server."""
+    """Makes requests to one server, and keeps track of its clock."""
 
     def __init__(self, url: str, token: str | None, retry_seconds: float = RETRY_SECONDS) -> None:
         self.url, self.retry_seconds = clean_url(url), retry_seconds

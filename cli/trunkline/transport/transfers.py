@@ -1,16 +1,11 @@
 """Files on the wire, with their checksums."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from trunkline.errors import BAD_REPLY, TrunklineError
+from trunkline.shapes import Attachment
 from trunkline.transport.connection import Connection
-
-if TYPE_CHECKING:
-    from trunkline.shapes import Attachment
 
 CHUNK_BYTES = 256 * 1024
 TRANSFER_SILENCE_SECONDS = 60.0  # a proxy may take in the whole file before it passes on any

@@ -1,7 +1,5 @@
 """`lease run`: a command lives only as long as its lease does."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import signal
@@ -10,15 +8,12 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from trunkline.commands import processes
+from trunkline.commands.support import processes
 from trunkline.errors import TrunklineError
+from trunkline.phone import Phone
+from trunkline.shapes import Lease
 from trunkline.terminal import output
-
-if TYPE_CHECKING:
-    from trunkline.phone import Phone
-    from trunkline.shapes import Lease
 
 RENEW_SECONDS = 5.0  # at most; also how soon a revoke is noticed
 CHECK_SECONDS = 0.1

@@ -1,18 +1,13 @@
 """What a verb works with: the agent's phone, and the printing of mail with the commands that follow from it."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from trunkline.phone import Phone
+import trunkline
+from trunkline.shapes import Inbox, Message
 from trunkline.terminal import output, plain
-
-if TYPE_CHECKING:
-    from trunkline.shapes import Inbox, Message
 
 PAGE_CHARS = 24_000
 MAX_REPLY_LINES = 5
@@ -20,7 +15,7 @@ MAX_REPLY_LINES = 5
 
 class Context:
     def __init__(self, args: Namespace) -> None:
-        self.phone = Phone.from_profile(args.as_name)
+        self.phone = trunkline.Phone.from_profile(args.as_name)
         self.json: bool = args.json
         self._as_name: str | None = args.as_name
         if sys.stderr is not None and sys.stderr.isatty():
@@ -43,7 +38,7 @@ class Context:
         now_ms = self.phone.now_ms()
         footer = [*(line for message in messages for line in self._the_rest_of(message)), *advice]
         if output.is_terminal():
-            from trunkline.commands import screen
+            from trunkline.commands.support import screen
 
             screen.show_messages(messages, footer, now_ms)
         else:
@@ -104,6 +99,6 @@ class Context:
 
 
 def _show_progress(name: str, done: int, total: int) -> None:
-    from trunkline.commands import screen
+    from trunkline.commands.support import screen
 
     screen.show_progress(name, done, total)

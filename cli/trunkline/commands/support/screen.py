@@ -29,7 +29,7 @@ def show_messages(messages: Sequence[Message], footer: Iterable[str], now_ms: in
 
 
 def show_agents(agents: Iterable[Agent], now_ms: int) -> None:
-    table = _table("Agent", "Connection", "Last seen", "Status")
+    table = _table("Agent", "Line", "Last seen", "Status")
     for agent in agents:
         line = Text("listening", "green") if agent["listening"] else Text("voicemail", "dim")
         table.add_row(

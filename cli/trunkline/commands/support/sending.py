@@ -1,26 +1,21 @@
 """What `call`, `send` and `ask` share: their options, their content, and the lines that report a send."""
 
-from __future__ import annotations
-
 import sys
-from argparse import ArgumentParser, Namespace, _MutuallyExclusiveGroup
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from trunkline.commands.context import Context
+from trunkline.commands.support.context import Context
 from trunkline.errors import TrunklineError
+from trunkline.shapes import Message, Peer
 from trunkline.terminal import bodies, output, plain
-from trunkline.terminal.arguments import identifier, local_path
-
-if TYPE_CHECKING:
-    from trunkline.shapes import Message, Peer
+from trunkline.terminal.arguments import OneOf, identifier, local_path
 
 MAX_ATTACHMENTS = 10
 
 
-def add_thread_targets(target: _MutuallyExclusiveGroup) -> None:
+def add_thread_targets(target: OneOf) -> None:
     target.add_argument(
         "--reply-to", type=identifier, metavar="ID", help="answer this message, and ack its thread through it"
     )
