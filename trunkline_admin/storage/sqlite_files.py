@@ -24,7 +24,7 @@ def create(file: Path) -> None:
 
 def connect(file: Path, *, mode: str = "rw", timeout: float = 0) -> closing[sqlite3.Connection]:
     """Never creates the file."""
-    return closing(sqlite3.connect(f"{file.as_uri()}?mode={mode}", timeout, isolation_level=None, uri=True))
+    return closing(sqlite3.connect(f"{file.as_uri()}?mode={mode}", timeout=timeout, isolation_level=None, uri=True))
 
 
 def is_busy(error: sqlite3.Error) -> bool:
