@@ -3,9 +3,13 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
+
+# Many containers set PYTHONDONTWRITEBYTECODE, and every run would then compile the project and its tests anew.
+sys.dont_write_bytecode = False
 
 _folder = Path(tempfile.mkdtemp(prefix="trunkline-tests-"))
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)

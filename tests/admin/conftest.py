@@ -21,7 +21,7 @@ def history(tmp_path_factory):
     """A stopped server's database, with one of everything. Bodies that prune may remove start with DONE."""
     desk = Desk(tmp_path_factory.mktemp("history"))
     with desk.serving():
-        ann, ben, cal, gone = map(desk.agent, ("ann", "ben", "cal", "gone"))
+        ann, ben, cal, gone = map(desk.added, ("ann", "ben", "cal", "gone"))
         done_file, kept_file = ({"files": [{"name": "a.txt", "text": f"{word} file"}]} for word in ("DONE", "KEPT"))
         opening = {"to": "ben", "subject": "pair", "body": "DONE first", **done_file}
         ann.ok("POST", "/calls", 201, json=opening, headers={"Idempotency-Key": "opening"})  # thread 1, #1

@@ -111,7 +111,7 @@ def test_ids_of_deleted_rows_do_not_come_again_and_a_gone_name_inherits_nothing(
     old.sql("UPDATE sqlite_sequence SET seq = 100")
     with old.serving():
         (bob,) = old.agents({"bob": RECORDED["tokens"]["bob"]})
-        successor = old.agent("gone")
+        successor = old.added("gone")
         assert successor.bodies() == [] and successor.threads("all") == []
         opened = bob.call(successor, body="hello")
     assert (opened["thread"]["id"], opened["message"]["id"], listing(old, "invite")["id"]) == (101, 101, 101)

@@ -10,7 +10,6 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.crash.enrolling import enrol
 from tests.rig import Agent, Server, eventually, free_port
 
 PATIENCE = 60
@@ -39,8 +38,7 @@ class Cluster:
 
     def __exit__(self, *_):
         for server in self.servers:
-            if hasattr(server, "process"):
-                server.kill()
+            server.kill()
 
     def settle(self):
         """Waits until both servers have both services."""
@@ -49,15 +47,11 @@ class Cluster:
             assert eventually(server.healthy, PATIENCE)
 
     def query(self, sql):
-        import psycopg
-
-        with psycopg.connect(self.database, autocommit=True) as connection:
-            cursor = connection.execute(sql)
-            return cursor.fetchall() if cursor.description else []
+        return self.one.query(sql)
 
     def agent(self, server):
         name = f"member-{next(_serial)}"
-        return Agent(server, name, enrol(server, self.query, name))
+        return Agent(server, name, server.enrol(name))
 
     def deadlocks(self):
         """From the log, which outlives a crash."""

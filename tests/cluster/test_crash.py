@@ -26,7 +26,7 @@ def run(cluster):
 
     # Without the mailbox locks, later ids would overtake these.
     with cluster.slow_commits("NEW.id % 20 = 0", 0.1):
-        return run_under(havoc, cluster.servers, cluster.query)
+        return run_under(havoc, cluster.servers)
 
 
 class TestTwoServers(Guarantee):

@@ -7,7 +7,7 @@ import pytest
 
 from phonebook import presence as presence_module
 from phonebook.models import Agent, Listening
-from trunkline_core.wakeups import Switchboard, Waiter
+from trunkline_core.wakeups import Switchboard, Wait
 from trunkline_site.server import watcher
 
 
@@ -32,7 +32,7 @@ def test_mail_that_commits_between_the_watchers_two_reads_still_rings(monkeypatc
     monkeypatch.setattr(watcher.workers, "writers", lambda: SimpleNamespace(submit=submit))
     monkeypatch.setattr(watcher.dialect, "change_mark", lambda: database.commits)
     monkeypatch.setattr(watcher.sql, "mailbox_states", mailbox_states)
-    lookout, waiter = watcher.Lookout(), Waiter()
+    lookout, waiter = watcher.Lookout(), Wait()
     asyncio.run(lookout.look())
     switchboard.park(waiter, 7, None)
     for _ in range(2):
@@ -47,7 +47,7 @@ def test_presence_is_put_right_after_a_commit_that_only_seemed_to_fail(switchboa
             presence.publish()
         return list(Listening.objects.filter(server_id=presence.server_id).values_list("agent_id", flat=True))
 
-    presence, waiter = presence_module.Presence(), Waiter()
+    presence, waiter = presence_module.Presence(), Wait()
     agent = Agent.objects.create(name="in-doubt", created_at=0, last_seen_at=0)
     assert publish(confirmed=True) == []
     switchboard.park(waiter, agent.id, None)

@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tests.crash.enrolling import enrol
 from tests.crash.load import EVERYONE, Load, Written
 from tests.crash.wiretap import CUT_OFF, FAULTS, Wiretap
 from tests.proxy import Proxy
@@ -38,9 +37,9 @@ class Run:
     acked_at: dict[tuple[str, int], int | None]  # by reader and message id
 
 
-def run_under(havoc, servers, query):
-    """`havoc(load, wiretap)` breaks things, and leaves them mended. `query(sql)` runs in the database."""
-    tokens = {name: enrol(servers[0], query, name) for name in EVERYONE}
+def run_under(havoc, servers):
+    """`havoc(load, wiretap)` breaks things, and leaves them mended."""
+    tokens = {name: servers[0].enrol(name) for name in EVERYONE}
     wiretap = Wiretap(tokens)
     with Proxy(*(server.url for server in servers)) as proxy, closing(Load(proxy.url, tokens)) as load:
         proxy.choose = wiretap.choose
@@ -56,7 +55,7 @@ def run_under(havoc, servers, query):
         for phone in load.phones.values():
             while (inbox := phone.inbox())["messages"]:
                 phone.ack(inbox["cursor"])
-    acked_at = {(reader, message_id): at for reader, message_id, at in query(ACKS)}
+    acked_at = {(reader, message_id): at for reader, message_id, at in servers[0].query(ACKS)}
     return Run(tokens, load, wiretap.tapped, _counts(load, wiretap), read_back(servers[0].url, tokens), acked_at)
 
 

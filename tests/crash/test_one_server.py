@@ -1,8 +1,6 @@
 """One server on SQLite, killed again and again under load."""
 
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,12 +46,8 @@ def run(tmp_path_factory, backup):
                 server.kill()
                 server.start()
 
-    def query(sql):
-        with closing(sqlite3.connect(file, timeout=30, isolation_level=None)) as database:
-            return database.execute(sql).fetchall()
-
     try:
-        return run_under(havoc, [server], query)
+        return run_under(havoc, [server])
     finally:
         server.kill()
 

@@ -141,7 +141,7 @@ def test_the_event_logs_folder_is_made(tmp_path):
 
 
 def test_events_say_what_happened_and_hold_no_secret(own_server):
-    alice, bob = own_server.agent("alice"), own_server.agent("bob")
+    alice, bob = own_server.added("alice"), own_server.added("bob")
     message = alice.call(bob, "private subject", body="private body")["message"]
     bob.ok("GET", "/snapshot")
     bob.ack(message["id"])
