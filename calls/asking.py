@@ -1,25 +1,47 @@
 """Ask: send, then wait for the answer or for anything that the asker should know first."""
 
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from django.db.models import Max, Q, QuerySet
 
 from calls import mailbox, paging, sql, threads, writing
+from calls import serializers as s
 from calls.idempotency import once_per_key
 from calls.models import Delivery, Message, Participant
 from calls.sql import Conversation
 from phonebook.agents import require_not_paused
 from trunkline_core import dialect, limits
-from trunkline_core.errors import invalid
-from trunkline_core.operations import Caller, NotYet, Outcome, Reply
+from trunkline_core.errors import Refusal, invalid
+from trunkline_core.operations import Caller, NotYet, Operation, Outcome
 
 DEFAULT_SUBJECT_CHARS = 80
 
 
+class News(TypedDict):
+    """Mail that interrupts a wait: all above `afterId`, and these older `ids`."""
+
+    afterId: int
+    ids: list[int]
+
+
+class Put(s.Sent):
+    news: News
+
+
+@Operation(
+    "ask",
+    "Send, wait for the answer, and ack it. Opens a call if there is a subject or no thread yet."
+    " Other new mail from a member ends the wait, as `messages`.",
+    s.AskInput,
+    201,
+    keyed=True,
+    waits=True,
+    delivers=True,
+)
 def ask(
     caller: Caller, *, ack: bool = True, page_chars: int | None = None, afresh: bool = False, **question: Any
-) -> Outcome:
+) -> Outcome[s.Asked]:
     """A repeat with the same key shows again what interrupted the first, whose reply may have been lost.
 
     `afresh` is for MCP, where a repeat is a model that has read the interruption and wants to wait on.
@@ -31,7 +53,7 @@ def ask(
     return _look(caller, sent, news, ack, page_chars)
 
 
-@once_per_key
+@once_per_key("put_question")
 def put_question(
     caller: Caller,
     *,
@@ -42,8 +64,8 @@ def put_question(
     ack_through: int | None = None,
     if_current: bool = False,
     page_chars: int | None = None,
-    **parts: Any,
-) -> Outcome:
+    **parts: Unpack[writing.ContentFields],
+) -> Put | Refusal:
     require_not_paused(caller)
     content = writing.Content(**parts).required()
     writing.require_one_target(to, thread_id, reply_to)
@@ -70,14 +92,14 @@ def _subject_from(body: str) -> str:
     return line if len(line) <= DEFAULT_SUBJECT_CHARS else f"{line[: DEFAULT_SUBJECT_CHARS - 1]}…"
 
 
-def _from_members(caller: Caller, question: Reply) -> QuerySet[Delivery]:
+def _from_members(caller: Caller, question: s.MessageShape) -> QuerySet[Delivery]:
     """The unacked mail that can interrupt: a member's in any thread, and the operator's in this one."""
     members = Participant.objects.filter(thread_id=question["threadId"]).values("agent_id")
     unacked = Delivery.objects.filter(agent_id=caller.id, acked_at=None)
     return unacked.filter(Q(sender_id__in=members) | Q(thread_id=question["threadId"]))
 
 
-def _what_is_news(caller: Caller, question: Reply) -> Reply:
+def _what_is_news(caller: Caller, question: s.MessageShape) -> News:
     """What the asker has not been shown now. By id, because times tie and servers' clocks differ."""
     mail = _from_members(caller, question)
     newest_id = mail.aggregate(newest=Max("message_id"))["newest"]
@@ -87,7 +109,7 @@ def _what_is_news(caller: Caller, question: Reply) -> Reply:
     return {"afterId": newest_id, "ids": list(unseen[: limits.BATCH_MESSAGES])}
 
 
-def _look(caller: Caller, sent: Reply, news: Reply, ack: bool, page_chars: int | None) -> Outcome:
+def _look(caller: Caller, sent: Put, news: News, ack: bool, page_chars: int | None) -> Outcome[s.Asked]:
     """News interrupts even if some other request, such as a background listen, has been shown it since."""
     sql.lock_mailboxes([caller.id])
     question = sent["message"]
@@ -100,13 +122,13 @@ def _look(caller: Caller, sent: Reply, news: Reply, ack: bool, page_chars: int |
         if ack and not caller.peeking:
             mailbox.ack_messages(caller, [answer["id"]])
     mail = paging.show_deliveries(caller, interruptions, page_chars, beside=answer)
-    reply = {"message": question, "peers": sent["peers"], "skipped": sent["skipped"], "answer": answer, **mail}
+    reply: s.Asked = {"message": question, "peers": sent["peers"], "skipped": sent["skipped"], "answer": answer, **mail}
     if answer or mail["messages"]:
         return reply
     return NotYet(reply, then=partial(_look, sent=sent, news=news, ack=ack, page_chars=page_chars))
 
 
-def _answer_ids(question: Reply) -> list[int]:
+def _answer_ids(question: s.MessageShape) -> list[int]:
     """Each member's first message after it acked the question, oldest first."""
     acks = Delivery.objects.filter(message_id=question["id"], acked_after__isnull=False)
     written = Message.objects.filter(thread_id=question["threadId"], kind="message").order_by("id")

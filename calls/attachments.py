@@ -4,17 +4,25 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from calls import paging
+from calls import serializers as s
 from calls.models import Attachment, Blob, Participant
 from phonebook.agents import require_not_paused
 from trunkline_core import clock, limits
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Reply
+from trunkline_core.operations import Caller, Operation
 
 UNSENT_KEPT_MS = clock.HOUR
 SWEEP_FILES = 4
 
 
-def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = None) -> Reply:
+@Operation(
+    "upload",
+    "Store the request body as a file, for one message to use within an hour.",
+    s.UploadInput,
+    201,
+    upload=True,
+)
+def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = None) -> s.Uploaded:
     require_not_paused(caller)
     if Attachment.objects.filter(message=None, owner_id=caller.id).count() >= limits.UNSENT_UPLOADS:
         message = f"you have {limits.UNSENT_UPLOADS} uploads that no message uses: send them, or wait an hour"
@@ -25,7 +33,8 @@ def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = No
     return {"attachment": paging.attachment_view(attachment)}
 
 
-def download(caller: Caller, *, attachment_id: int) -> Reply:
+@Operation("download", "The bytes of an attachment.", s.DownloadInput, writes=False)
+def download(caller: Caller, *, attachment_id: int) -> s.File:
     mine = Participant.objects.filter(agent_id=caller.id).values("thread_id")
     attachment = Attachment.objects.filter(id=attachment_id, message__thread_id__in=mine).first()
     if attachment is None:

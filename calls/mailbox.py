@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from calls import paging, sql, threads
+from calls import serializers as s
 from calls.models import Delivery, Message
 from phonebook import agents, leases
 from phonebook.models import Agent
@@ -11,16 +12,19 @@ from phonebook.names import OPERATOR
 from trunkline_core import clock
 from trunkline_core.dialect import places
 from trunkline_core.errors import invalid
-from trunkline_core.operations import Caller, NotYet, Outcome, Reply
+from trunkline_core.operations import Caller, NotYet, Operation, Outcome
 
 
-class Acked(NamedTuple):
+class AckResult(NamedTuple):
     highest_id: int = 0
     # Mail that the ack passed over, because it was never shown.
     skipped: int = 0
 
 
-def listen(caller: Caller, *, page_chars: int | None = None, brief: bool = False, ack: bool = False) -> Outcome:
+@Operation("listen", "Get unacked mail, waiting up to waitMs for some.", s.InboxInput, waits=True, delivers=True)
+def listen(
+    caller: Caller, *, page_chars: int | None = None, brief: bool = False, ack: bool = False
+) -> Outcome[s.Inbox]:
     """`ack` is for MCP alone: it acks as it replies, the one path that is at most once."""
     if ack:
         sql.lock_mailboxes([caller.id])  # two such listens must not both get the batch
@@ -33,37 +37,53 @@ def listen(caller: Caller, *, page_chars: int | None = None, brief: bool = False
     return batch
 
 
-def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int | None = None) -> Reply:
+@Operation(
+    "snapshot",
+    "Agents, open threads, unacked mail and leases in one call. Start here.",
+    s.SnapshotInput,
+    logged_as=("phonebook", "threads", "listen"),
+    delivers=True,
+)
+def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int | None = None) -> s.Snapshot:
     open_threads = threads.list_threads(caller, limit=thread_limit)
-    left_out = {"moreThreads": open_threads["more"]} if open_threads.get("more") else {}
-    return {
+    listed: s.Snapshot = {
         "agents": agents.entries(),
         "threads": open_threads["threads"],
-        **left_out,
+        "moreThreads": open_threads.get("more", 0),
         **_batch(caller, page_chars),
         **leases.list_leases(),
     }
+    if not listed["moreThreads"]:
+        del listed["moreThreads"]
+    return listed
 
 
-def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> Reply:
+def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inbox:
     most = paging.most_on_page(page_chars)
     letters = sql.unacked_letters(caller.id, most)
     if not letters:
         return {"messages": [], "cursor": sql.cursor(caller.id), "more": 0}
     messages = paging.show(caller, letters, page_chars, brief)
-    batch = {"messages": messages, "cursor": messages[-1]["id"], "more": 0}
+    batch: s.Inbox = {"messages": messages, "cursor": messages[-1]["id"], "more": 0}
     if len(letters) == most or len(messages) < len(letters):
         more, newest_id = sql.unacked_after(caller.id, messages[-1]["id"])
         if more:
-            batch.update(more=more, newestId=newest_id)
+            batch["more"], batch["newestId"] = more, newest_id
     return batch
 
 
-def summary(caller: Caller, *, after_id: int = 0) -> Outcome:
+@Operation(
+    "summary",
+    "Count unacked mail above afterId by sender, waiting up to waitMs for some. Shows nothing.",
+    s.SummaryInput,
+    writes=False,
+    waits=True,
+)
+def summary(caller: Caller, *, after_id: int = 0) -> Outcome[s.Summary]:
     backlog = sorted(sql.backlog(caller.id, after_id=after_id), key=lambda part: part.oldest_id)
     senders = Agent.objects.filter(id__in=[part.sender_id for part in backlog if part.sender_id])
     names: dict[int | None, str] = dict(senders.values_list("id", "name"))
-    reply = {
+    reply: s.Summary = {
         "unacked": sum(part.unacked for part in backlog),
         "unseen": sum(part.unseen for part in backlog),
         "newestId": max((part.newest_id for part in backlog), default=0),
@@ -72,13 +92,18 @@ def summary(caller: Caller, *, after_id: int = 0) -> Outcome:
     return reply if backlog else NotYet(reply)
 
 
+@Operation(
+    "ack",
+    "Mark mail that you were shown as handled, so that it stops coming: all through an id, or single messageIds.",
+    s.AckInput,
+)
 def ack(
     caller: Caller,
     *,
     through_message_id: int | None = None,
     message_ids: Sequence[int] | None = None,
     discard: bool = False,
-) -> Reply:
+) -> s.Acked:
     if (through_message_id is None) == (message_ids is None):
         raise invalid("throughMessageId", "give either this or messageIds")
     sql.lock_mailboxes([caller.id])
@@ -98,25 +123,25 @@ def _require_mail(caller: Caller, message_ids: Sequence[int]) -> None:
         raise threads.no_such_message(message_id)
 
 
-def ack_through(caller: Caller, message_id: int, *, discard: bool = False) -> Acked:
+def ack_through(caller: Caller, message_id: int, *, discard: bool = False) -> AckResult:
     """This and the next two need the caller's mailbox locked."""
     return _ack(caller, "message_id <= %s", [message_id], discard)
 
 
-def ack_thread_through(caller: Caller, thread_id: int, after_id: int, through_id: int) -> Acked:
+def ack_thread_through(caller: Caller, thread_id: int, after_id: int, through_id: int) -> AckResult:
     return _ack(
         caller, "thread_id = %s AND message_id > %s AND message_id <= %s", [thread_id, after_id, through_id], False
     )
 
 
-def ack_messages(caller: Caller, message_ids: Sequence[int], *, discard: bool = False) -> Acked:
+def ack_messages(caller: Caller, message_ids: Sequence[int], *, discard: bool = False) -> AckResult:
     if not message_ids:
-        return Acked()
+        return AckResult()
     return _ack(caller, f"message_id IN ({places(len(message_ids))})", message_ids, discard)
 
 
-def _ack(caller: Caller, selection: str, parameters: Sequence[int], discard: bool) -> Acked:
-    acked = Acked(*sql.ack(caller.id, selection, parameters, clock.now(), discard=discard))
+def _ack(caller: Caller, selection: str, parameters: Sequence[int], discard: bool) -> AckResult:
+    acked = AckResult(*sql.ack(caller.id, selection, parameters, clock.now(), discard=discard))
     if acked.highest_id:
         sql.raise_cursor(caller.id, acked.highest_id)
         caller.for_event["ackedThrough"] = acked.highest_id

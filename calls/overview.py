@@ -9,12 +9,11 @@ from django.db.models import Count, Min, QuerySet
 
 from calls import threads
 from calls.models import Delivery, Message, Thread
-from phonebook import leases
+from calls.serializers import ThreadShape
 from phonebook.models import Agent
 from phonebook.names import OPERATOR
 from phonebook.presence import presence
 from trunkline_core import clock, dialect
-from trunkline_core.operations import Reply
 
 # Mail that is unacked for this long marks its reader as stuck.
 STUCK_AFTER_MS = 10 * clock.MINUTE
@@ -100,14 +99,8 @@ def open_threads() -> QuerySet[Thread]:
     return recent.order_by("-last_activity_at", "-id")
 
 
-def open_calls(limit: int | None = None) -> list[Reply]:
-    """In the API's shape of a thread."""
+def open_calls(limit: int | None = None) -> list[ThreadShape]:
     return threads.views(open_threads()[:limit], threads.active_since())
-
-
-def held_leases() -> list[Reply]:
-    """In the API's shape of a lease, by name."""
-    return list(leases.list_leases()["leases"])
 
 
 def traffic(hours: int = 24) -> list[Hour]:

@@ -8,10 +8,11 @@ from django.db.models import QuerySet
 
 from calls import sql, threads
 from calls.models import Attachment, Delivery
+from calls.serializers import AttachmentShape, Kind, MessageShape, Page, Receipt
 from calls.sql import Letter
 from phonebook.names import OPERATOR
 from trunkline_core import clock, limits
-from trunkline_core.operations import Caller, Reply
+from trunkline_core.operations import Caller
 from trunkline_core.stored_text import unpack
 
 EXCERPT_CHARS = 160
@@ -26,7 +27,9 @@ def most_on_page(page_chars: int | None, limit: int = limits.BATCH_MESSAGES) -> 
     return limit if page_chars is None else min(limit, page_chars // FRAME_CHARS + 1)
 
 
-def show(caller: Caller, letters: Sequence[Letter], page_chars: int | None = None, brief: bool = False) -> list[Reply]:
+def show(
+    caller: Caller, letters: Sequence[Letter], page_chars: int | None = None, brief: bool = False
+) -> list[MessageShape]:
     """The first of `letters` that fit the page, and at least one. `brief` cuts those that were shown before."""
     page = render(caller, letters)
     if brief:
@@ -40,8 +43,8 @@ def show(caller: Caller, letters: Sequence[Letter], page_chars: int | None = Non
 
 
 def show_deliveries(
-    caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None, beside: Reply | None = None
-) -> Reply:
+    caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None, beside: MessageShape | None = None
+) -> Page:
     """A page of them, oldest first, and a count of the rest. `beside` is a message that is on the page already."""
     most = most_on_page(page_chars)
     ids = list(deliveries.order_by("message_id").values_list("message_id", flat=True)[:most])
@@ -58,13 +61,13 @@ def mark_shown(caller: Caller, letters: Iterable[Letter]) -> None:
         sql.mark_shown(caller.id, unseen, clock.now())
 
 
-def excerpt(view: Reply, start: int = 0, length: int = EXCERPT_CHARS) -> Reply:
+def excerpt(view: MessageShape, start: int = 0, length: int = EXCERPT_CHARS) -> MessageShape:
     body = view["body"]
     cut = f"{'…' if start else ''}{body[start : start + length]}{'…' if start + length < len(body) else ''}"
     return {**view, "body": cut, "excerpt": True}
 
 
-def render(caller: Caller, letters: Sequence[Letter]) -> list[Reply]:
+def render(caller: Caller, letters: Sequence[Letter]) -> list[MessageShape]:
     """Marks nothing. Plain mail between two agents needs no further query."""
     views = {letter.id: _view(letter, caller.name) for letter in letters}
     if needy := [letter for letter in letters if letter.is_group or letter.sender_id == caller.id]:
@@ -76,8 +79,8 @@ def render(caller: Caller, letters: Sequence[Letter]) -> list[Reply]:
 
 
 def message_view(
-    message_id: int, thread_id: int, sender: str, recipient: str, body: str, kind: str, at: int, crossed: int | None
-) -> Reply:
+    message_id: int, thread_id: int, sender: str, recipient: str, body: str, kind: Kind, at: int, crossed: int | None
+) -> MessageShape:
     return {
         "id": message_id,
         "threadId": thread_id,
@@ -91,28 +94,28 @@ def message_view(
     }
 
 
-def attachment_view(attachment: Attachment) -> Reply:
+def attachment_view(attachment: Attachment) -> AttachmentShape:
     return {"id": attachment.id, "name": attachment.name, "size": attachment.size, "sha256": attachment.sha256}
 
 
-def add_attachment(view: Reply, attachment: Attachment) -> None:
+def add_attachment(view: MessageShape, attachment: Attachment) -> None:
     view["attachments"].append(attachment_view(attachment))
     if attachment.is_body:
         view["bodyFile"] = attachment.id
 
 
-def receipt(shown_at: int | None, acked_at: int | None) -> str:
+def receipt(shown_at: int | None, acked_at: int | None) -> Receipt:
     return "acked" if acked_at is not None else "shown" if shown_at is not None else "queued"
 
 
-def _view(letter: Letter, reader: str) -> Reply:
+def _view(letter: Letter, reader: str) -> MessageShape:
     sender, body = OPERATOR if letter.sender is None else letter.sender, unpack(letter.stored_body)
     return message_view(
         letter.id, letter.thread_id, sender, reader, body, letter.kind, letter.created_at, letter.crossed
     )
 
 
-def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, Reply]) -> None:
+def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, MessageShape]) -> None:
     """A group's members and, on the reader's own messages, the recipient and the receipts."""
     members = threads.members_of({letter.thread_id for letter in letters})
     own = []
@@ -135,7 +138,7 @@ def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, Rep
             view["crossed"] = crossed
 
 
-def _fit(views: list[Reply], page_chars: int | None) -> list[Reply]:
+def _fit(views: list[MessageShape], page_chars: int | None) -> list[MessageShape]:
     if page_chars is None or len(views) < 2:
         return views
     used = 0
@@ -160,7 +163,7 @@ def _text_length(text: str) -> int:
     return as_json + text.count("\n") + 5 * len(_PRINTED_AS_ESCAPE.findall(text))
 
 
-def _printed_length(view: Reply) -> int:
+def _printed_length(view: MessageShape) -> int:
     files = sum(ATTACHMENT_CHARS + len(attachment["name"]) for attachment in view["attachments"])
     names = sum(len(name) + 12 for name in (*view.get("members", ()), *view.get("receipts", ())))
     return FRAME_CHARS + _text_length(view["body"]) + files + names

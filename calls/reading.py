@@ -3,15 +3,17 @@
 import re
 
 from calls import attachments, paging, sql, threads
+from calls import serializers as s
 from calls.models import Attachment, Message, Participant
 from phonebook import names
 from phonebook.models import Agent
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Reply
+from trunkline_core.operations import Caller, Operation
 
 LEAD_IN_CHARS = 60
 
 
+@Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput)
 def history(
     caller: Caller,
     *,
@@ -21,7 +23,7 @@ def history(
     limit: int = 100,
     newest: bool = False,
     page_chars: int | None = None,
-) -> Reply:
+) -> s.Messages:
     threads.require_member(caller, thread_id)
     in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id)
     if before_id is not None:
@@ -29,12 +31,13 @@ def history(
     most = paging.most_on_page(page_chars, limit)
     ids = list(in_range.order_by("-id" if newest else "id").values_list("id", flat=True)[:most])
     page = paging.show(caller, sql.letters(caller.id, ids), page_chars)
-    reply: Reply = {"messages": page[::-1] if newest else page}
+    reply: s.Messages = {"messages": page[::-1] if newest else page}
     if page_chars is not None:
         reply["more"] = (len(ids) if len(ids) < most else in_range.count()) - len(page)
     return reply
 
 
+@Operation("read", "One message, or the text of its attachment (an id). Go on from nextOffset.", s.ReadInput)
 def read(
     caller: Caller,
     *,
@@ -42,25 +45,28 @@ def read(
     attachment: int | str | None = None,
     offset: int = 0,
     page_chars: int | None = None,
-) -> Reply:
+) -> s.Read:
     """A body that comes in parts counts as shown with its last part."""
     if not Message.objects.filter(id=message_id, thread__participants__agent_id=caller.id).exists():
         raise threads.no_such_message(message_id)
     letters = sql.letters(caller.id, [message_id])
     (message,) = paging.render(caller, letters)
+    reply: s.Read
     if attachment is None:
-        part, rest = _part(message["body"], offset, page_chars)
-        reply = {"message": {**message, "body": part, **({"excerpt": True} if rest else {})}, **rest}
+        part, next_offset = _part(message["body"], offset, page_chars)
+        reply = {"message": {**message, "body": part, "excerpt": True} if next_offset else {**message, "body": part}}
     else:
-        part, rest = _part(_text_of(message, attachment), offset, page_chars)
+        part, next_offset = _part(_text_of(message, attachment), offset, page_chars)
         is_short = len(message["body"]) <= paging.EXCERPT_CHARS
-        reply = {"message": message if is_short else paging.excerpt(message), "text": part, **rest}
+        reply = {"message": message if is_short else paging.excerpt(message), "text": part}
+    if next_offset:
+        reply["nextOffset"] = next_offset
     if not reply["message"].get("excerpt"):
         paging.mark_shown(caller, letters)
     return reply
 
 
-def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, Reply]:
+def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, int | None]:
     if offset and offset >= len(text):
         raise invalid("offset", f"is past the end: the text has {len(text)} characters")
     end = (
@@ -68,12 +74,14 @@ def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, Reply]:
         if page_chars is None
         else offset + paging.fitting_length(text[offset : offset + page_chars], page_chars)
     )
-    return text[offset:end], {"nextOffset": end} if end < len(text) else {}
+    return text[offset:end], end if end < len(text) else None
 
 
-def _text_of(message: Reply, wanted: int | str) -> str:
+def _text_of(message: s.MessageShape, wanted: int | str) -> str:
     listed = message["attachments"]
-    match = next((file for field in ("id", "name") for file in listed if str(file[field]) == str(wanted)), None)
+    match = ({file["name"]: file for file in listed[::-1]} | {str(file["id"]): file for file in listed}).get(
+        str(wanted)
+    )
     if match is None:
         there = ", ".join(f"{file['id']} ({names.quoted(file['name'])})" for file in listed) or "none"
         raise Refusal("NOT_FOUND", f"message #{message['id']} has no such attachment: its ids are {there}")
@@ -83,6 +91,12 @@ def _text_of(message: Reply, wanted: int | str) -> str:
         raise invalid("attachment", f"is not UTF-8 text: get it with `trunkline save {message['id']}`") from None
 
 
+@Operation(
+    "search",
+    "Find a substring in your threads, in any case. Gives excerpts, newest first.",
+    s.SearchInput,
+    writes=False,
+)
 def search(
     caller: Caller,
     *,
@@ -91,7 +105,7 @@ def search(
     sender: str | None = None,
     before_id: int | None = None,
     limit: int = 20,
-) -> Reply:
+) -> s.Messages:
     if thread_id is None:
         scope = Message.objects.filter(thread_id__in=Participant.objects.filter(agent_id=caller.id).values("thread_id"))
     else:
@@ -116,7 +130,7 @@ def _agents_named(name: str) -> list[int]:
     return list(Agent.objects.filter(name=name).values_list("id", flat=True)) or [names.find(name, "from")]
 
 
-def _around(text: str, view: Reply) -> Reply:
+def _around(text: str, view: s.MessageShape) -> s.MessageShape:
     hit = re.search(re.escape(text), view["body"], re.IGNORECASE)
     start = max(0, hit.start() - LEAD_IN_CHARS) if hit else 0
     return paging.excerpt(view, start, paging.EXCERPT_CHARS + len(text))

@@ -1,10 +1,14 @@
-"""What the operations on calls take."""
+"""What the operations on threads take, as serializers, and give, as typed dictionaries."""
 
-from typing import Any
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from phonebook.names import name_field
+from phonebook.serializers import AgentShape, LeaseShape
 from trunkline_core import limits
 from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, page_field, wait_field
+
+Kind = Literal["message", "system"]
+Receipt = Literal["queued", "shown", "acked"]
 
 
 def body_field(**options: Any) -> Text:
@@ -130,3 +134,134 @@ class UploadInput(Input):
 
 class DownloadInput(Input):
     attachmentId = Id()
+
+
+class ThreadShape(TypedDict):
+    id: int
+    subject: str
+    participants: Annotated[list[str], {"min_length": 2, "max_length": 2}]
+    members: list[str]
+    openedBy: str
+    status: Literal["open", "ended"]
+    endedBy: str | None
+    endNote: str | None
+    openedAt: int
+    lastActivityAt: int
+
+
+class AttachmentShape(TypedDict):
+    id: int
+    name: str
+    size: int
+    sha256: str
+
+
+class MessageShape(TypedDict):
+    id: int
+    threadId: int
+    sender: str
+    recipient: str
+    body: str
+    kind: Kind
+    createdAt: int
+    crossed: int | None
+    attachments: list[AttachmentShape]
+    members: NotRequired[list[str]]
+    receipts: NotRequired[dict[str, Receipt]]
+    bodyFile: NotRequired[int]
+    excerpt: NotRequired[bool]
+
+
+class Page(TypedDict):
+    messages: list[MessageShape]
+    more: int
+
+
+class Peer(TypedDict):
+    name: str
+    rang: bool
+    lastSeenAt: int
+
+
+class Opened(TypedDict):
+    thread: ThreadShape
+    message: MessageShape | None
+    peers: list[Peer]
+
+
+class Said(TypedDict):
+    message: MessageShape
+
+
+class Stored(Said):
+    peers: list[Peer]
+    skipped: int
+
+
+class Sent(Stored):
+    unseen: int
+    messages: NotRequired[list[MessageShape]]
+    more: NotRequired[int]
+
+
+class Asked(Stored, Page):
+    answer: MessageShape | None
+
+
+class HungUp(TypedDict):
+    thread: ThreadShape
+
+
+class Threads(TypedDict):
+    threads: list[ThreadShape]
+    more: NotRequired[int]
+
+
+class Messages(TypedDict):
+    messages: list[MessageShape]
+    more: NotRequired[int]
+
+
+class Inbox(Page):
+    cursor: int
+    newestId: NotRequired[int]
+    # Only from MCP's `listen` with `ack`.
+    ackedThroughMessageId: NotRequired[int]
+
+
+class Snapshot(Inbox):
+    agents: list[AgentShape]
+    threads: list[ThreadShape]
+    moreThreads: NotRequired[int]
+    leases: list[LeaseShape]
+
+
+class Sender(TypedDict):
+    name: str
+    count: int
+
+
+class Summary(TypedDict):
+    unacked: int
+    unseen: int
+    newestId: int
+    senders: list[Sender]
+
+
+class Acked(TypedDict):
+    ackedThroughMessageId: int
+    skipped: int
+
+
+class Read(Said):
+    text: NotRequired[str]
+    nextOffset: NotRequired[int]
+
+
+class Uploaded(TypedDict):
+    attachment: AttachmentShape
+
+
+class File(TypedDict):
+    name: str
+    content: bytes

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from calls.serializers import Kind
 from trunkline_core.dialect import POSTGRES, locking, places, rows
 from trunkline_core.stored_text import pack
 
@@ -30,7 +31,7 @@ class Letter(NamedTuple):
     thread_id: int
     sender_id: int | None
     sender: str | None
-    kind: str
+    kind: Kind
     created_at: int
     has_files: bool
     stored_body: str
@@ -146,8 +147,8 @@ def backlog(agent_id: int, *, thread_id: int | None = None, after_id: int = 0) -
     return list(map(UnackedFrom._make, found))
 
 
-def unacked_after(agent_id: int, message_id: int) -> tuple[int, int | None]:
-    """How many there are, and the newest id."""
+def unacked_after(agent_id: int, message_id: int) -> tuple[int, int]:
+    """How many there are and, if any, the newest id."""
     ((count, newest),) = rows(
         "SELECT COUNT(*), MAX(message_id) FROM calls_delivery WHERE agent_id = %s AND acked_at IS NULL"
         " AND message_id > %s",

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from calls import paging, sql, threads
 from calls.attachments import attach
 from calls.models import Attachment
+from calls.serializers import Kind, MessageShape
 from calls.sql import Conversation, Member, UnackedFrom
 from phonebook.names import OPERATOR
 from trunkline_core import clock
 from trunkline_core.errors import Refusal
-from trunkline_core.operations import Caller, Reply
+from trunkline_core.operations import Caller
 from trunkline_core.wakeups import mailbox, switchboard
 
 
@@ -22,10 +23,10 @@ def store_message(
     sender: Caller | None,
     body: str,
     *,
-    kind: str = "message",
+    kind: Kind = "message",
     attachments: Sequence[Attachment] = (),
     backlog: Sequence[UnackedFrom] = (),
-) -> Reply:
+) -> MessageShape:
     """Gives the message as its sender sees it. No sender is the operator; `backlog` is the sender's in this thread.
 
     The conversation must be locked: that keeps ids in order within each mailbox.

@@ -7,13 +7,14 @@ from typing import Any
 from django.conf import settings
 from django.db.models import QuerySet
 
+from calls import serializers as s
 from calls import sql
 from calls.models import Participant, Thread
 from calls.sql import Conversation
 from phonebook import names
 from trunkline_core import clock
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Reply
+from trunkline_core.operations import Caller, Operation
 
 AMBIGUOUS_LISTED = 20
 
@@ -116,7 +117,8 @@ def _set_state(thread_id: int, open_hour: int | None, **columns: Any) -> None:
     Participant.objects.filter(thread_id=thread_id).update(open_hour=open_hour)
 
 
-def list_threads(caller: Caller, *, status: str = "open", limit: int | None = None) -> Reply:
+@Operation("threads", "List your threads, latest activity first.", s.ThreadsInput, writes=False)
+def list_threads(caller: Caller, *, status: str = "open", limit: int | None = None) -> s.Threads:
     since, mine = active_since(), Participant.objects.filter(agent_id=caller.id)
     if status == "open":
         mine = mine.filter(open_hour__gte=hour_of(since))
@@ -131,16 +133,16 @@ def list_threads(caller: Caller, *, status: str = "open", limit: int | None = No
     return {"threads": listed, "more": threads.count() - limit if len(listed) == limit else 0}
 
 
-def view(thread_id: int) -> Reply:
+def view(thread_id: int) -> s.ThreadShape:
     return views(Thread.objects.filter(id=thread_id), active_since())[0]
 
 
-def views(threads: QuerySet[Thread], since: int) -> list[Reply]:
+def views(threads: QuerySet[Thread], since: int) -> list[s.ThreadShape]:
     found = list(
         threads.values_list("id", "subject", "opened_at", "last_activity_at", "ended_at", "ended_by_id", "end_note")
     )
     members = members_of([row[0] for row in found])
-    result = []
+    result: list[s.ThreadShape] = []
     for thread_id, subject, opened_at, last_activity_at, ended_at, ended_by_id, end_note in found:
         everyone = list(members[thread_id].values())
         result.append(

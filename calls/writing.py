@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from django.db.models import Max, QuerySet
 
 from calls import attachments, mailbox, paging, rate_limit, sql, threads
+from calls import serializers as s
 from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
 from calls.sql import Conversation
@@ -14,7 +15,14 @@ from calls.store import readers, store_message
 from phonebook.agents import require_not_paused
 from phonebook.presence import presence
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Outcome, Reply
+from trunkline_core.operations import Caller, Operation
+
+
+class ContentFields(TypedDict, total=False):
+    body: str
+    attachments: Sequence[int]
+    files: Sequence[Mapping[str, str]]
+    body_file: int
 
 
 @dataclass(slots=True)
@@ -44,8 +52,17 @@ class Content:
         return self
 
 
-@once_per_key
-def call(caller: Caller, *, to: str, subject: str, also: Sequence[str] = (), **parts: Any) -> Reply:
+@Operation(
+    "call",
+    "Open a thread with an agent, or a group with `also`. Without a body nobody is rung.",
+    s.CallInput,
+    201,
+    keyed=True,
+)
+@once_per_key("call")
+def call(
+    caller: Caller, *, to: str, subject: str, also: Sequence[str] = (), **parts: Unpack[ContentFields]
+) -> s.Opened:
     require_not_paused(caller)
     content = Content(**parts)
     callees = [threads.find_peer(caller, to), *(threads.find_peer(caller, name, "also") for name in also)]
@@ -58,7 +75,14 @@ def call(caller: Caller, *, to: str, subject: str, also: Sequence[str] = (), **p
     return {"thread": threads.view(conversation.id), "message": message, "peers": peers}
 
 
-@once_per_key
+@Operation(
+    "send",
+    "Write into a thread. Give one of replyTo (also acks that thread through it), threadId, to.",
+    s.SendInput,
+    201,
+    keyed=True,
+)
+@once_per_key("send")
 def send(
     caller: Caller,
     *,
@@ -69,8 +93,8 @@ def send(
     ack_through: int | None = None,
     if_current: bool = False,
     page_chars: int | None = None,
-    **parts: Any,
-) -> Outcome:
+    **parts: Unpack[ContentFields],
+) -> s.Sent | Refusal:
     require_not_paused(caller)
     content = Content(**parts).required()
     if path_thread_id is None:
@@ -80,10 +104,14 @@ def send(
     reply = deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
     if isinstance(reply, dict) and page_chars is not None:
         unseen = _unacked(caller, conversation.id).filter(shown_at=None) if reply["unseen"] else None
-        reply.update(
-            {"messages": [], "more": 0} if unseen is None else paging.show_deliveries(caller, unseen, page_chars)
-        )
+        page = s.Page(messages=[], more=0) if unseen is None else paging.show_deliveries(caller, unseen, page_chars)
+        return {**reply, "messages": page["messages"], "more": page["more"]}
     return reply
+
+
+@Operation("send-in-thread", "Write into this thread.", s.SendInThreadInput, 201, keyed=True, logged_as=("send",))
+def send_in_thread(caller: Caller, **fields: Any) -> s.Sent | Refusal:
+    return send(caller, **fields)
 
 
 def require_one_target(to: str | None, thread_id: int | None, reply_to: int | None) -> None:
@@ -124,7 +152,7 @@ def deliver(
     ack_through: int | None,
     if_current: bool,
     page_chars: int | None,
-) -> Reply | Refusal:
+) -> s.Sent | Refusal:
     """Acks, then stores, so that the message counts as written having acked."""
     if if_current and (
         refusal := _if_behind(caller, conversation.id, max(reply_to or 0, ack_through or 0), page_chars)
@@ -157,7 +185,7 @@ def _if_behind(caller: Caller, thread_id: int, acking_through: int, page_chars: 
     last_id = max(mail["messages"][-1]["id"], covered.aggregate(last=Max("message_id"))["last"] or 0)
     count = len(mail["messages"]) + mail["more"]
     message = f"not sent: {count} unacked in thread #{thread_id}. Read that, then send again as a reply to #{last_id}"
-    return Refusal("NOT_CURRENT", message, mail)
+    return Refusal("NOT_CURRENT", message, dict(mail))
 
 
 def _ack(caller: Caller, thread_id: int, reply_to: int | None, ack_through: int | None) -> int:
@@ -170,7 +198,7 @@ def _ack(caller: Caller, thread_id: int, reply_to: int | None, ack_through: int 
 
 def _post(
     caller: Caller, conversation: Conversation, content: Content, backlog: Sequence[sql.UnackedFrom] = ()
-) -> Reply:
+) -> s.MessageShape:
     files: Sequence[Attachment] = ()
     if content.has_files:
         files = attachments.gather(caller, content.attachments, content.files, content.body_file)
@@ -178,7 +206,7 @@ def _post(
     return store_message(conversation, caller, body, attachments=files, backlog=backlog)
 
 
-def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[Reply]:
+def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[s.Peer]:
     others = readers(conversation, caller.id)
     listening = presence.listening([peer.id for peer in others]) if rung else set()
     return [
@@ -187,8 +215,11 @@ def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[Re
     ]
 
 
-@once_per_key
-def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> Reply:
+@Operation(
+    "hangup", "End a thread; a note reaches the others. A send reopens it.", s.HangupInput, keyed=True, tool=True
+)
+@once_per_key("hangup")
+def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> s.HungUp:
     conversation = threads.enter(caller, thread_id)
     if note and readers(conversation, caller.id):
         require_not_paused(caller)
@@ -199,7 +230,8 @@ def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> Reply:
     return {"thread": threads.view(thread_id)}
 
 
-def say(*, thread_id: int, body: str) -> Reply:
+@Operation("say", "Write into a thread as the operator.", s.SayInput)
+def say(*, thread_id: int, body: str) -> s.Said:
     conversation = sql.lock_conversation(thread_id)
     if conversation is None:
         raise Refusal("NOT_FOUND", f"there is no thread #{thread_id}: `trunkline admin status` lists the open ones")

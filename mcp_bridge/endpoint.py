@@ -9,7 +9,7 @@ from types import ModuleType
 from mcp_bridge.tool_call import ToolCall
 from mcp_bridge.waits import cancel_if_asked
 from trunkline_core.errors import Refusal
-from trunkline_core.exchange import Exchange, parse_object
+from trunkline_core.http import JSON_TYPE, Incoming, Outgoing, parse_object
 
 
 @cache
@@ -18,20 +18,20 @@ def _sdk() -> asyncio.Task[ModuleType]:
     return asyncio.create_task(asyncio.to_thread(import_module, "mcp_bridge.server"))
 
 
-async def serve_mcp(exchange: Exchange) -> None:
-    if exchange.scope["method"] != "POST":
+async def answer(request: Incoming) -> Outgoing:
+    if request.method != "POST":
         refusal = Refusal("METHOD_NOT_ALLOWED", "this MCP server is stateless, and has no stream: use POST")
-        return await exchange.refuse(refusal, [(b"allow", b"POST")])
-    body, call = await exchange.read_body(), ToolCall(exchange)
-    cancel_if_asked(exchange.credentials("bearer"), body)
+        return Outgoing.refusing(refusal)._replace(headers={**JSON_TYPE, "allow": "POST"})
+    call = ToolCall(request)
+    cancel_if_asked(request.credentials("bearer"), request.body)
     if not _sdk.cache_info().currsize:
         await call.require_caller()
-    sdk = await _sdk()
-    answer = await sdk.answer(call, body)
-    if answer.status == 400 and (bare := _set_arguments_aside(call, body)):
-        answer = await sdk.answer(call, bare)
+    sdk = await asyncio.shield(_sdk())
+    reply: Outgoing = await sdk.answer(call, request.body)
+    if reply.status == 400 and (bare := _set_arguments_aside(call, request.body)):
+        reply = await sdk.answer(call, bare)
     await call.require_caller()
-    return await exchange.reply(answer.status, answer.body, answer.headers)
+    return reply
 
 
 def _set_arguments_aside(call: ToolCall, body: bytes) -> bytes | None:

@@ -5,8 +5,8 @@ from typing import Any
 from calls import paging
 from mcp_bridge.hints import hint_for
 from trunkline_core import clock
-from trunkline_core.exchange import compact_json
-from trunkline_core.operations import Reply
+from trunkline_core.http import compact_json
+from trunkline_core.runner import Reply
 
 # Fields that 0.2 did not have, and that say nothing when they are empty.
 OMITTED_IF_EMPTY = {"crossed", "attachments", "more", "unseen", "skipped", "peers"}

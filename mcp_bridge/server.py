@@ -1,8 +1,8 @@
 """The official SDK's server and its stateless transport. Importing it takes most of a second."""
 
 import asyncio
-from functools import cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from django.conf import settings
 from mcp import types
@@ -11,7 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from mcp_bridge.tool_call import ToolCall
 from mcp_bridge.tools import ADDITIVE, INSTRUCTIONS, TOOLS
-from trunkline_core.exchange import Message
+from trunkline_core.http import Message, Outgoing
 
 SCHEMAS = {name: tool.schema() for name, tool in TOOLS.items()}
 LISTING = [
@@ -25,12 +25,6 @@ LISTING = [
 ]
 # Replies are always JSON, so what a client says that it accepts, or sends, is no reason to refuse it.
 SET_HEADERS = {b"accept": b"application/json, text/event-stream", b"content-type": b"application/json"}
-
-
-class Answer(NamedTuple):
-    status: int
-    headers: list[tuple[bytes, bytes]]
-    body: bytes
 
 
 async def _list_tools(context: Any, parameters: Any) -> types.ListToolsResult:
@@ -52,37 +46,40 @@ server: Server[Any] = Server(
     on_call_tool=_call_tool,
 )
 server.middleware.clear()  # tracing, which nothing here exports
-_manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
-_running = asyncio.Event()
 
 
-async def _keep_running() -> None:
-    async with _manager.run():
-        _running.set()
-        await asyncio.Future()
+@lru_cache(maxsize=1)
+def _transport(loop: asyncio.AbstractEventLoop) -> tuple[asyncio.Future[StreamableHTTPSessionManager], object]:
+    """The SDK wants a lifespan, and daphne has none: a task keeps it open for as long as the loop runs."""
+    running: asyncio.Future[StreamableHTTPSessionManager] = loop.create_future()
+
+    async def keep_running() -> None:
+        manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+        async with manager.run():
+            running.set_result(manager)
+            await asyncio.Future()
+
+    return running, loop.create_task(keep_running())
 
 
-@cache
-def _keeper() -> asyncio.Task[None]:
-    """The SDK wants a lifespan, and daphne has none."""
-    return asyncio.create_task(_keep_running())
-
-
-async def answer(call: ToolCall, body: bytes) -> Answer:
+async def answer(call: ToolCall, body: bytes) -> Outgoing:
     """The SDK's reply, held back until the caller is known."""
-    _keeper()
-    await _running.wait()
+    manager = await asyncio.shield(_transport(asyncio.get_running_loop())[0])
     incoming: list[Message] = [{"type": "http.request", "body": body}]
     outgoing: list[Message] = []
 
     async def receive() -> Message:
-        return incoming.pop() if incoming else await call.exchange.receive()
+        if incoming:
+            return incoming.pop()
+        await (call.request.disconnected or asyncio.Future)()
+        return {"type": "http.disconnect"}
 
     async def send(message: Message) -> None:
         outgoing.append(message)
 
-    headers = list({**call.exchange.headers, **SET_HEADERS}.items())
-    await _manager.handle_request({**call.exchange.scope, "headers": headers, "call": call}, receive, send)
+    headers = list({**call.request.headers, **SET_HEADERS}.items())
+    scope = {"type": "http", "method": "POST", "path": "/mcp", "query_string": b"", "headers": headers, "call": call}
+    await manager.handle_request(scope, receive, send)
     start, *parts = outgoing
-    kept = [header for header in start["headers"] if header[0] != b"content-length"]
-    return Answer(start["status"], kept, b"".join(part.get("body", b"") for part in parts))
+    named = {name.decode(): value.decode("latin-1") for name, value in start["headers"]}
+    return Outgoing(start["status"], b"".join(part.get("body", b"") for part in parts), named)

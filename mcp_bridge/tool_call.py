@@ -7,7 +7,8 @@ from mcp_bridge.results import as_text
 from mcp_bridge.tools import TOOLS
 from mcp_bridge.waits import cancellable
 from trunkline_core.errors import ClientLeft, Refusal, as_refusal
-from trunkline_core.exchange import Exchange, on_disconnect
+from trunkline_core.http import Incoming
+from trunkline_core.operations import Operation
 from trunkline_core.runner import AUTHENTICATE, Invocation
 
 
@@ -15,7 +16,7 @@ from trunkline_core.runner import AUTHENTICATE, Invocation
 class ToolCall:
     """Every operation checks the token itself, so only a request that ran none needs a check of its own."""
 
-    exchange: Exchange
+    request: Incoming
     # The tool's arguments, if they hold text that the SDK cannot parse.
     unparsable_arguments: dict[str, Any] | None = None
     _invocation: Invocation | None = None
@@ -29,10 +30,7 @@ class ToolCall:
         """The result's text, and whether it is a refusal."""
         self._invocation = invocation = self._invocation_of(name, self.unparsable_arguments or arguments)
         try:
-            if invocation.operation.waits:
-                with on_disconnect(self.exchange.receive, invocation.abandon), cancellable(invocation, request_id):
-                    reply = await invocation.run()
-            else:
+            with cancellable(invocation, request_id):
                 reply = await invocation.run()
             return as_text(name, reply, backwards=arguments.get("newest") is True), False
         except ClientLeft as left:
@@ -44,16 +42,19 @@ class ToolCall:
             return as_text(name, refusal.as_reply()), True
 
     def _invocation_of(self, name: str, arguments: dict[str, Any]) -> Invocation:
-        token = self.exchange.credentials("bearer")
         if (tool := TOOLS.get(name)) is None:
             unknown = Refusal("NOT_FOUND", f"no such tool: there are {', '.join(TOOLS)}")
-            return Invocation(AUTHENTICATE, unknown, token, "mcp")
+            return self._invoke(AUTHENTICATE, unknown)
         given = {argument: value for argument, value in arguments.items() if value is not None}
         operation, data = tool.choose(given)
-        return Invocation(operation, data, token, "mcp", key=given.get("key"), fixed=tool.fixed)
+        return self._invoke(operation, data, key=given.get("key"), fixed=tool.fixed)
+
+    def _invoke(self, operation: Operation, data: dict[str, Any] | Refusal, **more: Any) -> Invocation:
+        token = self.request.credentials("bearer")
+        return Invocation(operation, data, token, "mcp", disconnected=self.request.disconnected, **more)
 
     async def require_caller(self) -> None:
         if self._failure:
             raise self._failure
         if not self.has_run:
-            await Invocation(AUTHENTICATE, {}, self.exchange.credentials("bearer"), "mcp").run()
+            await self._invoke(AUTHENTICATE, {}).run()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trunkline_core.exchange import parse_object
+from trunkline_core.http import parse_object
 from trunkline_core.runner import Invocation
 
 # By token and request id. Two clients of one agent may use the same id; a wait that ends early loses nothing.

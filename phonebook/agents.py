@@ -1,25 +1,30 @@
-"""Services for agents and invites."""
+"""Services for agents and invites. Those from `add` on are the operator's, and have no route."""
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from phonebook import leases, names, tokens
+from phonebook import serializers as s
 from phonebook.models import Agent, Invite, Server
 from phonebook.presence import presence
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Reply
+from trunkline_core.operations import Caller, Operation
 from trunkline_core.wakeups import mailbox, switchboard
 
 
-def health() -> Reply:
+@Operation("health", "Whether the server and its database work.", public=True, logged_as=())
+def health() -> s.Health:
     """Writes, because a locked or full database can still be read."""
     dialect.require_storage()
     Server.objects.filter(id=presence.server_id or 0).update(seen_at=dialect.database_now())
     return {"ok": True}
 
 
-def register(*, invite_code: str, name: str | None = None) -> Reply:
+@Operation(
+    "register", "Spend an invite, and get the token. A pinned invite needs no name.", s.RegisterInput, 201, public=True
+)
+def register(*, invite_code: str, name: str | None = None) -> s.Registered:
     if name is not None:
         names.require_usable(name)
     now = clock.now()
@@ -38,11 +43,12 @@ def register(*, invite_code: str, name: str | None = None) -> Reply:
     return {"name": name, "token": token}
 
 
-def phonebook(caller: Caller) -> Reply:
+@Operation("phonebook", "List the agents, their status, and whether each is listening.", writes=False, tool=True)
+def phonebook(caller: Caller) -> s.Phonebook:
     return {"agents": entries()}
 
 
-def entries() -> list[Reply]:
+def entries() -> list[s.AgentShape]:
     listening = presence.listening()
     living = Agent.objects.living().values_list("name", "id", "status", "last_seen_at")
     return [
@@ -51,21 +57,25 @@ def entries() -> list[Reply]:
     ]
 
 
-def whoami(caller: Caller) -> Reply:
+@Operation("whoami", "Your own name and status.", writes=False)
+def whoami(caller: Caller) -> s.Me:
     return {"name": caller.name, "status": Agent.objects.values_list("status", flat=True).get(id=caller.id)}
 
 
-def checkin(caller: Caller, *, status: str | None = None) -> Reply:
+@Operation("checkin", "Set the status that others see in the phonebook.", s.CheckinInput, tool=True)
+def checkin(caller: Caller, *, status: str | None = None) -> s.Me:
     if status is not None:
         Agent.objects.filter(id=caller.id).update(status=status)
     return whoami(caller)
 
 
-def add(*, name: str) -> Reply:
+@Operation("add", "Add an agent, and get its token.", s.AgentInput)
+def add(*, name: str) -> s.Registered:
     return {"name": name, "token": _create(name)[1]}
 
 
-def invite(*, ttl_hours: float, name: str | None = None) -> Reply:
+@Operation("invite", "Make a single-use invite.", s.InviteInput)
+def invite(*, ttl_hours: float, name: str | None = None) -> s.Invited:
     if name is not None:
         names.require_usable(name)
         if Agent.objects.living().filter(name=name).exists():
@@ -82,32 +92,37 @@ def open_invites() -> QuerySet[Invite]:
     return Invite.objects.filter(used_at=None, expires_at__gt=clock.now()).order_by("id")
 
 
-def cancel_invite(*, invite_id: int) -> Reply:
+@Operation("cancel-invite", "Void an unspent invite.", s.CancelInviteInput)
+def cancel_invite(*, invite_id: int) -> s.Done:
     """It expires at time 0, so that no server whose clock is behind still takes it."""
     if not open_invites().filter(id=invite_id).update(expires_at=0):
         raise Refusal("NOT_FOUND", f"there is no open invite #{invite_id}: `trunkline admin invites` lists them")
-    return {"id": invite_id, "cancelled": True}
+    return {}
 
 
-def rotate(*, name: str) -> Reply:
+@Operation("rotate", "Give an agent a new token. It keeps its mail.", s.AgentInput)
+def rotate(*, name: str) -> s.Registered:
     token = tokens.new_token()
     _change(name, token_hash=tokens.digest(token))
     return {"name": name, "token": token}
 
 
-def revoke(*, name: str) -> Reply:
+@Operation("revoke", "Remove an agent for good, and free its name.", s.AgentInput)
+def revoke(*, name: str) -> s.Named:
     leases.release_all(_change(name, token_hash=None, revoked_at=clock.now()))
     return {"name": name}
 
 
-def pause(*, name: str, reason: str = "") -> Reply:
+@Operation("pause", "Refuse an agent's sends. Its mail keeps collecting.", s.PauseInput)
+def pause(*, name: str, reason: str = "") -> s.Named:
     _change(name, pause_reason=reason)
-    return {"name": name, "paused": True}
+    return {"name": name}
 
 
-def resume(*, name: str) -> Reply:
+@Operation("resume", "Let a paused agent send again.", s.AgentInput)
+def resume(*, name: str) -> s.Named:
     _change(name, pause_reason=None)
-    return {"name": name, "paused": False}
+    return {"name": name}
 
 
 def require_not_paused(caller: Caller) -> None:

@@ -2,12 +2,13 @@
 
 from django.db.models import QuerySet
 
+from phonebook import serializers as s
 from phonebook import tokens
 from phonebook.models import Lease
 from phonebook.names import quoted
 from trunkline_core import clock, dialect, limits
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, NotYet, Outcome, Reply
+from trunkline_core.operations import Caller, NotYet, Operation, Outcome
 from trunkline_core.wakeups import switchboard
 
 TOPIC_PREFIX = "lease:"
@@ -22,10 +23,18 @@ def held(now: int) -> QuerySet[Lease]:
     return live.select_related("holder")
 
 
-def list_leases(caller: Caller | None = None) -> Reply:
+@Operation("lease-list", "List the leases held now.", writes=False)
+def list_leases(caller: Caller | None = None) -> s.Leases:
     return {"leases": sorted(map(_view, held(dialect.database_now())), key=lambda lease: lease["name"])}
 
 
+@Operation(
+    "lease-take",
+    "Take or renew an advisory lease on a shared thing.",
+    s.TakeInput,
+    waits=True,
+    topic=lambda arguments: topic(arguments["name"]),
+)
 def take(
     caller: Caller,
     *,
@@ -34,7 +43,7 @@ def take(
     note: str | None = None,
     claim: str | None = None,
     fence: int | None = None,
-) -> Outcome:
+) -> Outcome[s.Taken]:
     lease, now = _lock(name)
     if fence is not None and not (lease and lease.fence == fence and _belongs(lease, caller, claim)):
         raise Refusal("LEASE_LOST", f"your lease on {quoted(name)} has ended: stop that work, and take it again")
@@ -53,7 +62,8 @@ def take(
     return {"lease": _view(lease)}
 
 
-def release(caller: Caller, *, name: str, claim: str | None = None) -> Reply:
+@Operation("lease-release", "Give up a lease.", s.ReleaseInput)
+def release(caller: Caller, *, name: str, claim: str | None = None) -> s.Released:
     lease, now = _lock(name)
     if lease and not _belongs(lease, caller, claim):
         raise _taken(lease, caller, now)
@@ -62,13 +72,13 @@ def release(caller: Caller, *, name: str, claim: str | None = None) -> Reply:
     return {"name": name, "released": lease is not None}
 
 
-def force_release(*, name: str) -> Reply:
-    """The operator's way, whoever holds it."""
+@Operation("release", "Free a lease, whoever holds it.", s.LeaseNameInput)
+def force_release(*, name: str) -> s.Done:
     lease, _ = _lock(name)
     if lease is None:
         raise Refusal("NOT_FOUND", f"nobody holds a lease on {quoted(name)}: `trunkline admin status` lists those held")
     _free(lease)
-    return {"lease": name, "released": True}
+    return {}
 
 
 def release_all(agent_id: int) -> None:
@@ -111,11 +121,10 @@ def _taken(lease: Lease, caller: Caller, now: int) -> Refusal:
     return Refusal("LEASE_HELD", message, {"lease": _view(lease)})
 
 
-def _view(lease: Lease) -> Reply:
-    holder = str(lease.holder)
+def _view(lease: Lease) -> s.LeaseShape:
     return {
         "name": lease.name,
-        "holder": holder,
+        "holder": str(lease.holder),
         "note": lease.note,
         "expiresAt": lease.expires_at,
         "fence": lease.fence,

@@ -1,14 +1,12 @@
-"""What the phonebook's operations take and give. The replies are plain dicts; their classes here describe them."""
+"""What the phonebook's operations take, as serializers, and give, as typed dictionaries."""
 
-from typing import Any
+from typing import TypedDict
 
 from rest_framework import serializers as drf
 
 from phonebook.names import name_field
 from trunkline_core import limits
 from trunkline_core.fields import Id, Input, Number, Text, wait_field
-
-Shape = drf.Serializer[Any]
 
 
 class RegisterInput(Input):
@@ -67,45 +65,60 @@ class CancelInviteInput(Input):
     inviteId = Id()
 
 
-class Health(Shape):
-    ok = drf.BooleanField()
+class Health(TypedDict):
+    ok: bool
 
 
-class Registered(Shape):
-    name = drf.CharField()
-    token = drf.CharField()
+class Registered(TypedDict):
+    name: str
+    token: str
 
 
-class Me(Shape):
-    name = drf.CharField()
-    status = drf.CharField(allow_null=True)
+class Me(TypedDict):
+    name: str
+    status: str | None
 
 
-class Agent(Me):
-    lastSeenAt = drf.IntegerField()
-    listening = drf.BooleanField()
+class AgentShape(Me):
+    lastSeenAt: int
+    listening: bool
 
 
-class Phonebook(Shape):
-    agents = Agent(many=True)
+class Phonebook(TypedDict):
+    agents: list[AgentShape]
 
 
-class Lease(Shape):
-    name = drf.CharField()
-    holder = drf.CharField()
-    note = drf.CharField(allow_null=True)
-    expiresAt = drf.IntegerField()
-    fence = drf.IntegerField()
+class LeaseShape(TypedDict):
+    name: str
+    holder: str
+    note: str | None
+    expiresAt: int
+    fence: int
 
 
-class Taken(Shape):
-    lease = Lease()
+class Taken(TypedDict):
+    lease: LeaseShape
 
 
-class Released(Shape):
-    name = drf.CharField()
-    released = drf.BooleanField()
+class Released(TypedDict):
+    name: str
+    released: bool
 
 
-class Leases(Shape):
-    leases = Lease(many=True)
+class Leases(TypedDict):
+    leases: list[LeaseShape]
+
+
+class Named(TypedDict):
+    name: str
+
+
+class Invited(TypedDict):
+    id: int
+    name: str | None
+    code: str
+    expiresAt: int
+
+
+class Done(TypedDict):
+    """From an operator's verb that has nothing to tell."""

@@ -8,21 +8,23 @@ from functools import partial
 import pytest
 from django.db import transaction
 
-from calls import operations as calls
 from calls import rate_limit
-from phonebook import operations as phonebook
 from phonebook import tokens
 from phonebook.presence import Presence, presence
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal
 from trunkline_core.fields import validate
-from trunkline_core.operations import NotYet
+from trunkline_core.operations import OPERATIONS, NotYet
+from trunkline_core.routes import api_routes
 
 START = 1_800_000_000_000
 
 
 def operation_named(name):
-    return getattr(calls, name.upper(), None) or getattr(phonebook, name.upper())
+    """By its own name, with underscores, or by its service's."""
+    list(api_routes())  # the URLconf imports every service
+    named = {operation.name.replace("-", "_"): operation for operation in OPERATIONS.values()}
+    return (named | {service.__name__: operation for service, operation in OPERATIONS.items()})[name]
 
 
 def perform(operation, data, *caller, **fixed):
@@ -34,7 +36,7 @@ def perform(operation, data, *caller, **fixed):
     result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
     if isinstance(result, Refusal):
         raise result
-    return result if operation.download else json.loads(json.dumps(result))
+    return result if "content" in result else json.loads(json.dumps(result))
 
 
 @contextmanager

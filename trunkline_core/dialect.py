@@ -1,4 +1,4 @@
-"""All that differs between SQLite and PostgreSQL while serving.
+"""Raw statements, locks, the clock and text matching, each in the form that SQLite or PostgreSQL needs.
 
 SQLite runs one write transaction at a time, so its locks are no-ops. On PostgreSQL, locks are taken in this order:
 an idempotency key, a pair of agents, a thread, the members' cursors by id.
@@ -83,7 +83,8 @@ def prepare_for_serving() -> None:
 
 def require_storage() -> None:
     """SQLite goes on writing to a file that was deleted."""
-    if not POSTGRES and not Path(settings.DATABASES["default"]["NAME"]).exists():
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    if not POSTGRES and not Path(database.settings_dict["NAME"]).exists() and not database.is_in_memory_db():
         raise OperationalError("the database file is gone")
 
 

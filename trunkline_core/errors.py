@@ -11,6 +11,7 @@ from django.db import DatabaseError, InterfaceError, InternalError, OperationalE
 log = logging.getLogger(__name__)
 
 STATUSES = {
+    "BAD_HOST": 400,
     "UNAUTHORIZED": 401,
     "FORBIDDEN": 403,
     "PAUSED": 403,
@@ -42,6 +43,12 @@ class Refusal(Exception):
         super().__init__(message)
         self.code, self.status, self.message = code, STATUSES[code], message
         self.details, self.retry_after = details, retry_after
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.code == "UNAUTHORIZED":
+            return {"www-authenticate": "Bearer"}
+        return {} if self.retry_after is None else {"retry-after": str(self.retry_after)}
 
     def as_reply(self) -> dict[str, Any]:
         details = {} if self.details is None else {"details": self.details}

@@ -4,11 +4,15 @@ import asyncio
 import json
 import logging
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+
+from trunkline_core import clock
+from trunkline_core.errors import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +22,27 @@ observers: list[Callable[[Event], None]] = []
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _pending: list[str] = []
 _failing = False
+
+
+def describe(
+    name: str, surface: str, arguments: Mapping[str, Any], result: Mapping[str, Any] | Refusal, started: float
+) -> Event:
+    duration = round((time.monotonic() - started) * 1000)
+    event: Event = {"ts": clock.now() - duration, "op": name, "surface": surface, "agent": None, "outcome": "ok"}
+    event["durationMs"] = duration
+    if "thread_id" in arguments:
+        event["threadId"] = arguments["thread_id"]
+    if isinstance(result, Refusal):
+        return {**event, "outcome": "error", "errorCode": result.code}
+    # Whom `register` or an admin verb was about. From the reply: the input could be a secret in the wrong place.
+    event["agent"] = result.get("name")
+    if thread := result.get("thread"):
+        event["threadId"] = thread["id"]
+    if message := result.get("message"):
+        event["threadId"], event["messageId"] = message["threadId"], message["id"]
+    if "ackedThroughMessageId" in result:
+        event["ackedThrough"] = result["ackedThroughMessageId"]
+    return event
 
 
 def record(event: Event) -> None:

@@ -1,20 +1,22 @@
-"""A verb is defined once. Routes, MCP tools, OpenAPI and the event log all read this definition."""
+"""A verb is defined once, on its service. Routes, MCP tools, OpenAPI and the event log all read this definition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-from rest_framework.serializers import Serializer
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from trunkline_core.errors import Refusal
 from trunkline_core.fields import Input
 
-Reply = dict[str, Any]
+Service = Callable[..., Any]
+S = TypeVar("S", bound=Service)
+R = TypeVar("R", bound=Mapping[str, Any])
 
 
 @dataclass(slots=True)
 class Caller:
-    """The authenticated agent, and how it asks."""
+    """The authenticated agent, and how it asks. DRF's permission classes get it as `request.user`."""
+
+    is_authenticated: ClassVar[bool] = True
 
     id: int
     name: str
@@ -27,27 +29,29 @@ class Caller:
 
 
 @dataclass(slots=True)
-class NotYet:
+class NotYet(Generic[R]):
     """From a service that has nothing to give yet: the runner parks the request, and tries again on a ring."""
 
-    otherwise: Reply | Refusal
+    otherwise: R | Refusal
     # What to try in place of the service, once it has stored something.
-    then: Callable[[Caller], "Outcome"] | None = None
+    then: Callable[[Caller], "Outcome[R]"] | None = None
     retry_in_ms: int | None = None
 
 
 # A refusal that is raised undoes the service's writes; one that is returned keeps them.
-Outcome = Reply | NotYet | Refusal
+Outcome: TypeAlias = R | NotYet[R] | Refusal
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Operation:
+    """Decorates a service, which stays a plain function. Its return type is the reply's shape.
+
+    The service takes the caller, unless it is public or the operator's, and then the validated input as keywords.
+    """
+
     name: str
     description: str
-    # Takes the caller, unless the operation is public or an admin's, and the validated input as keywords.
-    service: Callable[..., Outcome]
     input: type[Input] = Input
-    output: type[Serializer[Any]] | None = None
     status: int = 200
     public: bool = False
     # Showing mail is a write, too.
@@ -56,14 +60,24 @@ class Operation:
     keyed: bool = False
     # Has `waitMs`. It is rung for the caller's mail or, if there is a `topic`, for that.
     waits: bool = False
-    topic: Callable[[dict[str, Any]], str] | None = None
+    topic: Callable[[Mapping[str, Any]], str] | None = None
     # The request body is a file, given to the service as `content`.
     upload: bool = False
-    # The reply is a file: its `name` and `content`.
-    download: bool = False
+    # Is an MCP tool just as it is. mcp_bridge/tools.py has those that are fitted to models.
+    tool: bool = False
     # The `op` of its events, where that is not its name.
     logged_as: tuple[str, ...] | None = None
+    # Hands over mail, which its last event counts.
+    delivers: bool = False
+    service: Service = NotImplemented
+
+    def __call__(self, service: S) -> S:
+        self.service, OPERATIONS[service] = service, self
+        return service
 
     @property
     def event_names(self) -> tuple[str, ...]:
         return (self.name,) if self.logged_as is None else self.logged_as
+
+
+OPERATIONS: dict[Service, Operation] = {}

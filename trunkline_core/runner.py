@@ -1,7 +1,8 @@
 """The one way that an operation runs: authenticate, validate, transact, wait, map errors, write the event."""
 
+import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -13,8 +14,11 @@ from django.utils.module_loading import import_string
 from trunkline_core import clock, events, limits, workers
 from trunkline_core.errors import ClientLeft, Refusal, as_refusal
 from trunkline_core.fields import Input, Text, validate
-from trunkline_core.operations import Caller, NotYet, Operation, Outcome, Reply
+from trunkline_core.operations import OPERATIONS, Caller, NotYet, Operation, Outcome, R
 from trunkline_core.wakeups import Wait, switchboard
+
+# The runner serves every shape of reply alike.
+Reply = Mapping[str, Any]
 
 
 class KeyInput(Input):
@@ -22,12 +26,16 @@ class KeyInput(Input):
 
 
 # For a request that needs its token checked, and nothing else.
-AUTHENTICATE = Operation("auth", "", lambda caller: {"name": caller.name}, writes=False, logged_as=())
+AUTHENTICATE = Operation("auth", "", service=lambda caller: {"name": caller.name}, writes=False, logged_as=())
 
 
 @cache
 def _authenticator() -> Callable[[str | None], Caller]:
     return import_string(settings.AUTHENTICATOR)  # type: ignore[no-any-return]
+
+
+def authenticate(token: str | None) -> Caller:
+    return _authenticator()(token)
 
 
 @dataclass(slots=True, eq=False)
@@ -45,6 +53,8 @@ class Invocation:
     claimed_name: str | None = None
     # Keywords for the service that the surface sets, and no client can.
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    # Returns once the client has left. Without it there is no server, and the work is done in the caller's thread.
+    disconnected: Callable[[], Awaitable[object]] | None = None
     caller: Caller | None = None
     _arguments: dict[str, Any] = field(default_factory=dict)
     _wait_ms: int = 0
@@ -57,19 +67,27 @@ class Invocation:
         """Raises Refusal, or ClientLeft."""
         started = time.monotonic()
         result: Reply | Refusal = {}
+        watch = None
+        if self.operation.waits and self.disconnected:
+            watch = asyncio.ensure_future(self.disconnected())
+            watch.add_done_callback(self._abandon)
         try:
             result = await self._settle()
             return result
-        except ClientLeft:
+        except (ClientLeft, asyncio.CancelledError):
+            self._abandon()
             raise
         except Exception as error:
             result = as_refusal(error)
             raise result from None
         finally:
+            if watch:
+                watch.remove_done_callback(self._abandon)
+                watch.cancel()
             switchboard.release(self._parked)
             self._log(result, started)
 
-    def abandon(self) -> None:
+    def _abandon(self, *_: object) -> None:
         """The client has left: it stops showing as listening, and nothing more is shown, acked or taken for it."""
         self._left = True
         switchboard.release(self._parked)
@@ -81,20 +99,26 @@ class Invocation:
         self._parked.ring()
 
     @property
+    def _service(self) -> Callable[..., Outcome[Reply]]:
+        return self.operation.service
+
+    @property
     def _may_wait(self) -> bool:
         return not (self._cancelled or switchboard.closing)
 
     async def _settle(self) -> Reply:
-        pool = workers.writers() if self.operation.writes else workers.readers()
+        pool: workers.Pool = workers.CallersThread()
+        if self.disconnected:
+            pool = workers.writers() if self.operation.writes else workers.readers()
         outcome = await pool.submit(self._begin)
         if isinstance(outcome, NotYet) and self._wait_ms:
             outcome = await self._wait(outcome, pool)
         return _final(outcome)
 
-    def _begin(self) -> Outcome:
+    def _begin(self) -> Outcome[Reply]:
         operation = self.operation
         if operation.public:
-            return operation.service(**self._validated())
+            return self._service(**self._validated())
         caller = self._authenticate()
         self._arguments = self._validated()
         if self.key is not None and operation.keyed:
@@ -103,16 +127,16 @@ class Invocation:
             self._wait_ms = wait_ms
             # Before the read, so that no ring falls between the two.
             switchboard.park(self._parked, caller.id, operation.topic and operation.topic(self._arguments))
-        return operation.service(caller, **self._arguments)
+        return self._service(caller, **self._arguments)
 
-    def _again(self, last: NotYet) -> Outcome:
+    def _again(self, last: NotYet[Reply]) -> Outcome[Reply]:
         caller = self._authenticate()
         if self._cancelled:
             return last
-        return last.then(caller) if last.then else self.operation.service(caller, **self._arguments)
+        return last.then(caller) if last.then else self._service(caller, **self._arguments)
 
     def _authenticate(self) -> Caller:
-        caller = _authenticator()(self.token)
+        caller = authenticate(self.token)
         if self.claimed_name is not None and self.claimed_name.lower() != caller.name.lower():
             raise Refusal("UNAUTHORIZED", "that token belongs to another name: sign in with its own")
         self.caller, caller.peeking = caller, self.peeking
@@ -125,7 +149,7 @@ class Invocation:
             raise self.data
         return {**validate(self.operation.input, self.data), **self.fixed}
 
-    async def _wait(self, outcome: Outcome, pool: workers.Workers) -> Outcome:
+    async def _wait(self, outcome: Outcome[Reply], pool: workers.Pool) -> Outcome[Reply]:
         parked_at = time.monotonic()
         deadline = parked_at + self._wait_ms / 1000
         while isinstance(outcome, NotYet) and self._may_wait and (left := deadline - time.monotonic()) > 0:
@@ -139,7 +163,7 @@ class Invocation:
                 outcome = await self._retry(outcome, pool)
         return outcome
 
-    async def _retry(self, last: NotYet, pool: workers.Workers) -> Outcome:
+    async def _retry(self, last: NotYet[Reply], pool: workers.Pool) -> Outcome[Reply]:
         try:
             return await pool.submit(partial(self._again, last))
         except (Refusal, ClientLeft):
@@ -153,63 +177,38 @@ class Invocation:
 
     def _log(self, result: Reply | Refusal, started: float) -> None:
         unknown = isinstance(result, Refusal) and result.code == "UNAUTHORIZED"
-        for name in ("auth",) if unknown else self.operation.event_names:
-            agent = self.caller.name if self.caller else _named_agent(result)
-            event = _event(name, self.surface, agent, self._arguments, result, started)
-            if self.caller and not isinstance(result, Refusal):
-                for fact, value in self.caller.for_event.items():
-                    event.setdefault(fact, value)
-            if self.operation.waits or name == "listen":
+        for name in (AUTHENTICATE.name,) if unknown else self.operation.event_names:
+            event = events.describe(name, self.surface, self._arguments, result, started)
+            if self.caller:
+                facts = {} if isinstance(result, Refusal) else self.caller.for_event
+                event |= {fact: facts[fact] for fact in facts.keys() - event.keys()} | {"agent": self.caller.name}
+            delivers = self.operation.delivers and name == self.operation.event_names[-1]
+            if delivers and not isinstance(result, Refusal) and "messages" in result:
+                event["deliveredCount"] = len(result["messages"]) + bool(result.get("answer"))
+            if self.operation.waits or delivers:
                 event["waitedMs"] = round(self._waited * 1000)
             events.record_soon(event)
 
 
-def run_as_operator(operation: Operation, data: Mapping[str, Any], surface: str = "admin") -> Reply:
-    """Runs an admin operation in this thread. Raises Refusal."""
-    started = time.monotonic()
+def run_as_operator(service: Callable[..., R], data: Mapping[str, Any], surface: str = "admin") -> R:
+    """Runs one of the operator's operations in this thread. Raises Refusal."""
+    operation, started = OPERATIONS[service], time.monotonic()
     arguments: dict[str, Any] = {}
     result: Reply | Refusal = {}
     try:
         arguments = validate(operation.input, data)
-        service = partial(operation.service, **arguments)
-        result = _final(transaction.atomic(service)() if operation.writes else service())
-        return result
+        result = reply = (transaction.atomic(service) if operation.writes else service)(**arguments)
+        return reply
     except Exception as error:
         result = as_refusal(error)
         raise result from None
     finally:
         for name in operation.event_names:
-            events.record(_event(name, surface, _named_agent(result), arguments, result, started))
+            events.record(events.describe(name, surface, arguments, result, started))
 
 
-def _final(outcome: Outcome) -> Reply:
+def _final(outcome: Outcome[Reply]) -> Reply:
     result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
     if isinstance(result, Refusal):
         raise result
     return result
-
-
-def _named_agent(result: Reply | Refusal) -> str | None:
-    """Whom `register` or an admin verb was about. From the reply: the input could be a secret in the wrong place."""
-    return None if isinstance(result, Refusal) else result.get("name")
-
-
-def _event(
-    name: str, surface: str, agent: str | None, arguments: Reply, result: Reply | Refusal, started: float
-) -> events.Event:
-    duration = round((time.monotonic() - started) * 1000)
-    event = {"ts": clock.now() - duration, "op": name, "surface": surface, "agent": agent, "outcome": "ok"}
-    event["durationMs"] = duration
-    if "thread_id" in arguments:
-        event["threadId"] = arguments["thread_id"]
-    if isinstance(result, Refusal):
-        return {**event, "outcome": "error", "errorCode": result.code}
-    if thread := result.get("thread"):
-        event["threadId"] = thread["id"]
-    if message := result.get("message"):
-        event["threadId"], event["messageId"] = message["threadId"], message["id"]
-    if "messages" in result and name in ("listen", "ask"):
-        event["deliveredCount"] = len(result["messages"]) + bool(result.get("answer"))
-    if "ackedThroughMessageId" in result:
-        event["ackedThrough"] = result["ackedThroughMessageId"]
-    return event

@@ -3,13 +3,14 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from asgiref.sync import sync_to_async
 from django.db import Error, OperationalError, connection, transaction
 
 from trunkline_core import dialect
@@ -92,6 +93,16 @@ class Workers:
             else:
                 for job in jobs:
                     _run_in_savepoint(job)
+
+
+class CallersThread:
+    """Without a server, as under Django's test client, a job runs on the connection of the thread that asked."""
+
+    def submit(self, work: Callable[[], T]) -> Awaitable[T]:
+        return sync_to_async(transaction.atomic(work))()
+
+
+Pool = Workers | CallersThread
 
 
 def _run_in_savepoint(job: Job) -> None:

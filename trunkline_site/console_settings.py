@@ -2,13 +2,19 @@
 
 import hashlib
 import socket
+from importlib import import_module
 
-from trunkline_site.settings import *  # noqa: F403
-from trunkline_site.settings import DATABASES, INSTALLED_APPS, LOGGING
+from django.conf import global_settings
+
+from trunkline_site.entry import chosen_settings
+
+_server = import_module(chosen_settings())
+globals().update({name: value for name, value in vars(_server).items() if name.isupper()})
 
 INSTALLED_APPS = [
     "trunkline_admin.console",
-    *INSTALLED_APPS,
+    *(app for app in _server.INSTALLED_APPS if not app.startswith("django.contrib.")),
+    "django.contrib.staticfiles",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -19,6 +25,7 @@ MIGRATION_MODULES = {"admin": None, "auth": None, "contenttypes": None}
 
 ROOT_URLCONF = "trunkline_admin.console.urls"
 STATIC_URL = "/static/"
+DATA_UPLOAD_MAX_MEMORY_SIZE = global_settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 MIDDLEWARE = [
     "trunkline_admin.console.middleware.Shield",
     "django.middleware.security.SecurityMiddleware",
@@ -48,7 +55,7 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 SESSION_ENGINE = "django.contrib.sessions.backends.signed_cookies"
 SESSION_COOKIE_AGE = 7 * 24 * 3600
 # Cookies ignore ports, and two tunnels to two servers must not sign each other out.
-_place = f"{socket.gethostname()} {DATABASES['default']['NAME']!a}"
+_place = f"{socket.gethostname()} {_server.DATABASES['default']['NAME']!a}"
 SESSION_COOKIE_NAME = f"trunkline-{hashlib.sha256(_place.encode()).hexdigest()[:8]}"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 CSRF_USE_SESSIONS = True
@@ -56,4 +63,4 @@ CSRF_FAILURE_VIEW = "trunkline_admin.console.problems.forged"
 
 # Django would log addresses, and with them the sign-in link and what the operator searches for.
 _quiet = {"level": "CRITICAL", "handlers": [], "propagate": False}
-LOGGING = {**LOGGING, "loggers": {"django": _quiet, "django.server": _quiet}}
+LOGGING = {**_server.LOGGING, "loggers": {"django": _quiet, "django.server": _quiet}}

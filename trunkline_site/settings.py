@@ -29,7 +29,10 @@ if REDIS_URL:
 # The agents' port signs nothing, so there is no key to keep.
 SECRET_KEY = secrets.token_urlsafe(50)
 DEBUG = False
+# With hosts, middleware or REST_FRAMEWORK settings of your own, every request goes through Django's handler.
 ALLOWED_HOSTS = ["*"]
+MIDDLEWARE: list[str] = []
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # server/request_limits.py has refused what is too large
 USE_I18N = False
 TIME_ZONE = "UTC"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -52,10 +55,10 @@ TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP
 AUTHENTICATOR = "phonebook.tokens.authenticate"
 
 REST_FRAMEWORK: dict[str, object] = {
-    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["trunkline_core.authentication.AgentToken"],
     "DEFAULT_PERMISSION_CLASSES": [],
     "UNAUTHENTICATED_USER": None,
-    "DEFAULT_SCHEMA_CLASS": "trunkline_site.web.openapi.OperationSchema",
+    "DEFAULT_SCHEMA_CLASS": "trunkline_core.openapi.OperationSchema",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Trunkline",
@@ -70,8 +73,13 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "filters": {"crashes": {"()": "django.utils.log.CallbackFilter", "callback": lambda record: record.exc_info}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # These two would quote requests, or repeat every second what redis_wakeups says once.
-    "loggers": {"mcp": {"level": "CRITICAL"}, "channels_redis": {"level": "CRITICAL"}},
+    "loggers": {
+        # These two would quote requests, or repeat every second what redis_wakeups says once.
+        "mcp": {"level": "CRITICAL"},
+        "channels_redis": {"level": "CRITICAL"},
+        "django.request": {"filters": ["crashes"]},  # refusals are in the event log
+    },
 }

@@ -131,7 +131,7 @@ def test_a_summary_counts_by_sender(office, ann, ben, cat, thread):
 def test_a_snapshot_is_the_four_reads_in_one(ann, ben, thread):
     ann.write(thread)
     ann.hangup(threadId=ann.thread_with(ben))
-    ann.take_lease(name="ci/runner")
+    ann.lease_take(name="ci/runner")
     snapshot = ben.snapshot()
-    assert snapshot == {**ben.phonebook(), **ben.threads(), **ben.listen(), **ben.leases()}
+    assert snapshot == {**ben.phonebook(), **ben.threads(), **ben.listen(), **ben.lease_list()}
     assert [len(snapshot[part]) for part in ("agents", "threads", "messages", "leases")] == [2, 1, 1, 1]

@@ -2,8 +2,8 @@ import pytest
 
 from calls import serializers
 from tests.in_process import refused
-from trunkline_core.exchange import parse_object
 from trunkline_core.fields import from_text, validate
+from trunkline_core.http import parse_object
 
 ASK = {"threadId": 1, "body": "x"}
 

@@ -28,7 +28,7 @@ def test_the_escape_mark_survives_in_every_text_that_an_agent_writes(ann, ben):
     text = "\uffff0\uffff\uffff"
     thread = ann.call(to="ben", subject=text, body=text, key=text)["thread"]
     ended = ann.hangup(threadId=thread["id"], note=text)["thread"]
-    lease = ann.take_lease(name="ci", note=text)["lease"]
+    lease = ann.lease_take(name="ci", note=text)["lease"]
     repeated = ann.call(to="ben", subject=text, body=text, key=text)["message"]["body"]
     texts = [ended["subject"], ended["endNote"], lease["note"], ann.checkin(status=text)["status"], repeated]
     assert texts + bodies(ben.mail()) == [text] * 7

@@ -124,12 +124,12 @@ def test_a_wrong_token_names_its_cure(office):
 
 def test_rotating_changes_the_token_and_keeps_mail_and_leases(office, ann, ben):
     ann.call(to="ben", subject="s", body="kept")
-    lease = ben.take_lease(name="ci")["lease"]
+    lease = ben.lease_take(name="ci")["lease"]
     renewed = Member(**office.rotate(name="ben"))
     with refused("UNAUTHORIZED"):
         ben.mail()
     assert bodies(renewed.mail()) == ["kept"]
-    assert renewed.take_lease(name="ci")["lease"] == lease
+    assert renewed.lease_take(name="ci")["lease"] == lease
 
 
 def test_a_revoked_agent_is_gone_but_what_it_sent_still_arrives(office, ann, ben):

@@ -8,11 +8,11 @@ from trunkline_core.clock import SECOND
 
 
 def take(agent, **fields):
-    return agent.take_lease(**{"name": "ci/runner", **fields})["lease"]
+    return agent.lease_take(**{"name": "ci/runner", **fields})["lease"]
 
 
 def release(agent, **fields):
-    return agent.release_lease(name="ci/runner", **fields)["released"]
+    return agent.lease_release(name="ci/runner", **fields)["released"]
 
 
 def test_a_free_lease_is_taken_for_15_minutes(ann, ben):
@@ -24,7 +24,7 @@ def test_a_free_lease_is_taken_for_15_minutes(ann, ben):
         "expiresAt": START + 900_000,
         "fence": 1,
     }
-    assert ben.leases() == {"leases": [lease]}
+    assert ben.lease_list() == {"leases": [lease]}
 
 
 @pytest.mark.parametrize("verb", [take, release])
@@ -33,7 +33,7 @@ def test_a_held_lease_names_its_holder_and_note(ann, ben, verb):
     with refused("LEASE_HELD", "ann", "upgrading", "60 s") as refusal:
         verb(ben)
     assert refusal.value.details == {"lease": lease}
-    assert ann.leases() == {"leases": [lease]}
+    assert ann.lease_list() == {"leases": [lease]}
 
 
 def test_taking_ones_own_renews_it_and_keeps_fence_and_note(office, ann):
@@ -49,7 +49,7 @@ def test_a_lease_ends_at_its_time(office, ann, ben):
     with refused("LEASE_HELD", "1 s"):
         take(ben)
     office.later(1)
-    assert ben.leases() == {"leases": []}
+    assert ben.lease_list() == {"leases": []}
     assert take(ben)["holder"] == "ben"
 
 
@@ -65,7 +65,7 @@ ENDINGS = {
 def test_the_next_holder_gets_a_higher_fence_and_nothing_of_the_last(office, ann, ben, ending):
     take(ann, note="upgrading", claim="run")
     ENDINGS[ending](office, ann)
-    assert ben.leases() == {"leases": []}
+    assert ben.lease_list() == {"leases": []}
     lease = take(ben)
     assert (lease["holder"], lease["fence"], lease["note"]) == ("ben", 2, None)
     assert release(ben)
@@ -104,7 +104,7 @@ def test_names_are_exact_apart_from_spaces_around_them(ann, ben):
     names = ["CI", "ci", "ci/a b", "x" * 200, "构建机"]
     for name in reversed(names):
         take(ann, name=name)
-    assert [lease["name"] for lease in ben.leases()["leases"]] == names
+    assert [lease["name"] for lease in ben.lease_list()["leases"]] == names
     with refused("LEASE_HELD"):
         take(ben, name=" ci\r\n")
 

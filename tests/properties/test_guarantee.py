@@ -294,7 +294,7 @@ class Phones(RuleBasedStateMachine):
     @invariant()
     def the_lease_has_the_holder_that_the_model_has(self):
         held = self.model.tenure("ci", self.office.now)
-        listed = [(lease["holder"], lease["expiresAt"]) for lease in self.agent(0).leases()["leases"]]
+        listed = [(lease["holder"], lease["expiresAt"]) for lease in self.agent(0).lease_list()["leases"]]
         assert listed == ([(held.holder.name, held.ends_at)] if held else [])
 
 

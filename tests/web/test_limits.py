@@ -144,12 +144,18 @@ def test_endless_headers_are_cut_off(server):
 
 
 @pytest.mark.parametrize(
-    ("query", "header"), [(b"?a=\xff", "X-Plain: 1"), (b"", "Content-Type: text/plain; charset*=none'en'%ff")]
+    ("path", "query", "header"),
+    [
+        ("/api/agents", b"?a=\xff", "X-Plain: 1"),
+        # Django's handler serves this route, and only Django reads the Content-Type.
+        ("/api/attachments/1", b"?a=\xff", "X-Plain: 1"),
+        ("/api/attachments/1", b"", "Content-Type: text/plain; charset*=none'en'%ff"),
+    ],
 )
-def test_an_unreadable_query_or_content_type_is_no_500(server, alice, query, header):
+def test_an_unreadable_query_or_content_type_is_no_500(server, alice, path, query, header):
     with connect(server) as connection:
-        request = head("GET /api/agents", alice.token, header, "Connection: close")
-        connection.sendall(request.replace(b"/agents", b"/agents" + query))
+        request = head(f"GET {path}", alice.token, header, "Connection: close")
+        connection.sendall(request.replace(path.encode(), path.encode() + query))
         assert read_to_end(connection).split()[1] in (b"400", b"422")
 
 

@@ -2,20 +2,22 @@
 
 import shlex
 from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
 
-from phonebook import agents, operations
+from phonebook import agents, leases
 from phonebook.models import Agent
+from phonebook.serializers import Named, Registered
 from trunkline.terminal import output
 from trunkline.terminal.plain import escape, iso, quoted
 from trunkline_admin import invitation
 from trunkline_admin.commands.printing import say, say_json, say_secret
-from trunkline_core.operations import Operation, Reply
 from trunkline_core.runner import run_as_operator
 
 
 def invite(args: Namespace) -> None:
     pin = {} if args.name is None else {"name": _meant(args.name)}
-    made = run_as_operator(operations.INVITE, {"ttlHours": args.ttl_hours, **pin})
+    made = run_as_operator(agents.invite, {"ttlHours": args.ttl_hours, **pin})
     join = invitation.join_line(made["code"], made["name"])
     line = f"invite (single-use, expires {iso(made['expiresAt'])}): {made['code']}"
     say_secret(
@@ -29,7 +31,7 @@ def invite(args: Namespace) -> None:
 
 
 def invites(args: Namespace) -> None:
-    listed: list[Reply] = [
+    listed: list[dict[str, Any]] = [
         {"id": invite.id, "name": invite.pinned_name, "createdAt": invite.created_at, "expiresAt": invite.expires_at}
         for invite in agents.open_invites()
     ]
@@ -41,26 +43,26 @@ def invites(args: Namespace) -> None:
         output.warn("no open invites: make one with `trunkline admin invite`")
 
 
-def _invite_line(invite: Reply) -> str:
+def _invite_line(invite: dict[str, Any]) -> str:
     pin = "" if invite["name"] is None else f"  name={escape(invite['name'])}"
     return f"#{invite['id']}  expires={iso(invite['expiresAt'])}{pin}"
 
 
 def cancel_invite(args: Namespace) -> None:
-    run_as_operator(operations.CANCEL_INVITE, {"inviteId": args.id})
+    run_as_operator(agents.cancel_invite, {"inviteId": args.id})
     say(f"invite #{args.id} cancelled")
 
 
 def add(args: Namespace) -> None:
-    _issue_token(operations.ADD, args, "added")
+    _issue_token(agents.add, args, "added")
 
 
 def rotate(args: Namespace) -> None:
-    _issue_token(operations.ROTATE, args, "has a new token; the old one no longer works")
+    _issue_token(agents.rotate, args, "has a new token; the old one no longer works")
 
 
-def _issue_token(operation: Operation, args: Namespace, outcome: str) -> None:
-    issued = run_as_operator(operation, {"name": _meant(args.name)})
+def _issue_token(service: Callable[..., Registered], args: Namespace, outcome: str) -> None:
+    issued = run_as_operator(service, {"name": _meant(args.name)})
     name = issued["name"]
     lines = [f"agent {quoted(name)} {outcome}", f"token (shown only now): {issued['token']}"]
     lost = f"the new token of {quoted(name)} is lost: get another with `trunkline admin rotate {shlex.quote(name)}`"
@@ -78,25 +80,25 @@ def list_agents(args: Namespace) -> None:
 
 
 def revoke(args: Namespace) -> None:
-    _change(operations.REVOKE, args.name, "revoked")
+    _change(agents.revoke, args.name, "revoked")
 
 
 def pause(args: Namespace) -> None:
-    _change(operations.PAUSE, args.name, "paused", reason=args.reason)
+    _change(agents.pause, args.name, "paused", reason=args.reason)
 
 
 def resume(args: Namespace) -> None:
-    _change(operations.RESUME, args.name, "resumed")
+    _change(agents.resume, args.name, "resumed")
 
 
-def _change(operation: Operation, typed: str, outcome: str, **more: str) -> None:
-    changed = run_as_operator(operation, {"name": _meant(typed), **more})
+def _change(service: Callable[..., Named], typed: str, outcome: str, **more: str) -> None:
+    changed = run_as_operator(service, {"name": _meant(typed), **more})
     say(f"agent {quoted(changed['name'])} {outcome}")
 
 
 def release(args: Namespace) -> None:
-    freed = run_as_operator(operations.FORCE_RELEASE, {"name": args.lease})
-    say(f"lease {quoted(freed['lease'])} released")
+    run_as_operator(leases.force_release, {"name": args.lease})
+    say(f"lease {quoted(args.lease.strip())} released")
 
 
 def _meant(typed: str) -> str:

@@ -26,7 +26,7 @@ def backup(args: Namespace) -> None:
 
 def prune(args: Namespace) -> None:
     days = args.older_than_days
-    pruned = pruning.count(days=days) if args.dry_run else run_as_operator(pruning.PRUNE, {"days": days})
+    pruned = pruning.count(days=days) if args.dry_run else run_as_operator(pruning.prune, {"days": days})
     if args.json:
         say_json({**pruned, "dryRun": args.dry_run})
     else:

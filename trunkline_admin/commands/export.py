@@ -8,10 +8,10 @@ from django.core.management import CommandError
 
 from calls import threads
 from calls.models import Message, Thread
+from calls.serializers import ThreadShape
 from trunkline.terminal import output, plain
 from trunkline_admin.commands import transcript
 from trunkline_admin.commands.printing import say
-from trunkline_core.operations import Reply
 
 
 def export(args: Namespace) -> None:
@@ -23,14 +23,14 @@ def export(args: Namespace) -> None:
         say(*map(_section if args.format == "md" else output.as_json, page))
 
 
-def _pages(thread_id: int) -> Iterator[list[Reply]]:
+def _pages(thread_id: int) -> Iterator[list[transcript.Entry]]:
     after_id = 0
     while page := transcript.page(Message.objects.filter(thread_id=thread_id, id__gt=after_id)):
         yield page
         after_id = page[-1]["id"]
 
 
-def _heading(thread: Reply) -> list[str]:
+def _heading(thread: ThreadShape) -> list[str]:
     ending = "" if thread["endedBy"] is None else f" by {_span(thread['endedBy'])}"
     return [
         f"# Call #{thread['id']}: {_span(thread['subject'])}",
@@ -41,7 +41,7 @@ def _heading(thread: Reply) -> list[str]:
     ]
 
 
-def _section(message: Reply) -> str:
+def _section(message: transcript.Entry) -> str:
     system = " (system)" if message["kind"] == "system" else ""
     notes = [f"{_span(reader)}: {state}" for reader, state in message["receipts"].items()]
     if message["crossed"]:

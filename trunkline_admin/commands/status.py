@@ -5,17 +5,17 @@ from typing import Any
 
 from calls import overview
 from calls.overview import AgentState
+from phonebook.leases import list_leases
 from trunkline.terminal import plain
 from trunkline_admin.commands.printing import counted, say, say_json
 from trunkline_admin.storage.opening import describe
 from trunkline_core import clock
-from trunkline_core.operations import Reply
 
 CALLS_SHOWN = 20
 
 
 def status(args: Namespace) -> None:
-    states, leases = overview.agent_states(), overview.held_leases()
+    states, leases = overview.agent_states(), list_leases()["leases"]
     if args.json:
         agents = list(map(_agent_view, states))
         say_json({"database": describe(), "agents": agents, "threads": overview.open_calls(), "leases": leases})
@@ -29,7 +29,7 @@ def status(args: Namespace) -> None:
     )
 
 
-def _agent_view(state: AgentState) -> Reply:
+def _agent_view(state: AgentState) -> dict[str, object]:
     oldest = state.backlog.oldest
     return {
         "name": state.name,

@@ -14,7 +14,6 @@ from trunkline_admin.commands import transcript
 from trunkline_admin.commands.printing import say
 from trunkline_core import clock, dialect
 from trunkline_core.errors import first_line, is_outage
-from trunkline_core.operations import Reply
 
 LOOK_SECONDS = 0.25
 # PostgreSQL hands out ids before the commit, so an id that was passed over may still arrive.
@@ -29,7 +28,7 @@ class Follower:
         self._newest = Message.objects.order_by("-id").values_list("id", flat=True)[last : last + 1].first() or 0
         self._awaited: dict[int, float] = {}
 
-    def next_page(self) -> list[Reply]:
+    def next_page(self) -> list[transcript.Entry]:
         page = transcript.page(Message.objects.filter(Q(id__gt=self._newest) | Q(id__in=self._awaited)))
         now = time.monotonic()
         for key in (message["id"] for message in page):
@@ -51,7 +50,7 @@ def tail(args: Namespace) -> None:
                 last_thread_id = message["threadId"]
 
 
-def _wait_for_page(follower: Follower) -> list[Reply]:
+def _wait_for_page(follower: Follower) -> list[transcript.Entry]:
     warned = False
     while True:
         try:
@@ -67,7 +66,7 @@ def _wait_for_page(follower: Follower) -> list[Reply]:
         time.sleep(LOOK_SECONDS)
 
 
-def _lines(message: Reply, last_thread_id: int | None) -> list[str]:
+def _lines(message: transcript.Entry, last_thread_id: int | None) -> list[str]:
     """A line names the call whenever it changes."""
     members = plain.escape(" <-> ".join(message["members"]))
     call = f"call #{message['threadId']} {plain.quoted(message['subject'])} {members}"

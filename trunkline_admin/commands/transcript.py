@@ -4,18 +4,22 @@ from django.db.models import QuerySet
 
 from calls import paging, threads
 from calls.models import Attachment, Delivery, Message
+from calls.serializers import MessageShape
 from phonebook.names import OPERATOR
-from trunkline_core.operations import Reply
 
 PAGE_MESSAGES = 200
 
 
-def page(messages: QuerySet[Message]) -> list[Reply]:
+class Entry(MessageShape):
+    subject: str
+
+
+def page(messages: QuerySet[Message]) -> list[Entry]:
     """The first of `messages` by id, each with its thread's `subject` and `members`."""
     columns = ("id", "thread_id", "sender_id", "sender__name", "body", "kind", "created_at", "thread__subject")
     found = list(messages.order_by("id").values_list(*columns)[:PAGE_MESSAGES])
     members = threads.members_of({row[1] for row in found})
-    views = {}
+    views: dict[int, Entry] = {}
     for key, thread_id, sender_id, sender, body, kind, created_at, subject in found:
         names = members[thread_id]
         recipient = next((name for agent_id, name in names.items() if agent_id != sender_id), sender)
@@ -24,11 +28,11 @@ def page(messages: QuerySet[Message]) -> list[Reply]:
         views[key] = {**view, "subject": subject, "members": list(names.values()), "receipts": {}}
     _add_receipts(views)
     for attachment in Attachment.objects.filter(message_id__in=views).order_by("id"):
-        paging.add_attachment(views[attachment.message_id], attachment)
+        paging.add_attachment(views[attachment.message_id or 0], attachment)
     return list(views.values())
 
 
-def _add_receipts(views: dict[int, Reply]) -> None:
+def _add_receipts(views: dict[int, Entry]) -> None:
     deliveries = Delivery.objects.filter(message_id__in=views).order_by("id")
     for key, reader, crossed, shown_at, acked_at in deliveries.values_list(
         "message_id", "agent__name", "crossed", "shown_at", "acked_at"

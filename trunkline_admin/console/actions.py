@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from trunkline_admin.console import problems
 from trunkline_admin.console.sign_in import OneTime
 from trunkline_core.errors import Refusal
-from trunkline_core.operations import Operation, Reply
+from trunkline_core.operations import Service
 from trunkline_core.runner import run_as_operator
 
 SURFACE = "console"
@@ -31,12 +31,12 @@ class Secret:
 class Action:
     """A page that asks first, and runs its operation on a POST."""
 
-    operation: Operation
+    service: Service
     title: str
     consequence: str
     button: str
     # What the operator is told afterwards.
-    outcome: Callable[[Reply], str | Secret]
+    outcome: Callable[[Any], str | Secret]
     back: str
     fixed: Mapping[str, Any] = field(default_factory=dict)
     form: type[forms.Form] = forms.Form
@@ -47,7 +47,7 @@ class Action:
         if form.is_valid():
             filled = {name: value for name, value in form.cleaned_data.items() if value != ""}
             try:
-                return self._report(request, run_as_operator(self.operation, {**filled, **self.fixed}, SURFACE))
+                return self._report(request, run_as_operator(self.service, {**filled, **self.fixed}, SURFACE))
             except Refusal as refusal:
                 form.add_error(None, refusal.message)
                 status = refusal.status
@@ -55,7 +55,7 @@ class Action:
             request, "console/action.html", {"title": self.title, "action": self, "form": form}, status=status
         )
 
-    def _report(self, request: HttpRequest, reply: Reply) -> HttpResponse:
+    def _report(self, request: HttpRequest, reply: object) -> HttpResponse:
         outcome = self.outcome(reply)
         if isinstance(outcome, Secret):
             # By way of a redirect, so that a reload cannot rotate again; and not in the cookie, which is only signed.

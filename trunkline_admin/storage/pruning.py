@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -18,7 +18,7 @@ from calls.models import Message, RetryKey, Thread
 from trunkline_core import clock, dialect
 from trunkline_core.dialect import places, rows
 from trunkline_core.fields import Input
-from trunkline_core.operations import Operation, Reply
+from trunkline_core.operations import Operation
 
 ROWS_PER_STEP = 500
 FILE_BYTES_PER_STEP = 16 * 2**20
@@ -46,12 +46,24 @@ class Step(NamedTuple):
     file_bytes: int
 
 
-def count(*, days: float) -> Reply:
+class Pruned(TypedDict):
+    messages: int
+    files: int
+    fileBytes: int
+
+
+class PruneInput(Input):
+    days = FloatField(min_value=0)
+
+
+def count(*, days: float) -> Pruned:
     """What `prune` would remove."""
     return _totals(_steps(_cutoff(days)))
 
 
-def prune(*, days: float) -> Reply:
+# `writes` would wrap all steps in one transaction.
+@Operation("prune", "Remove old acked messages and their files.", PruneInput, writes=False)
+def prune(*, days: float) -> Pruned:
     cutoff = _cutoff(days)
     if not dialect.POSTGRES:
         rows("PRAGMA secure_delete=ON")  # or the bodies would stay in the file's free pages
@@ -60,14 +72,6 @@ def prune(*, days: float) -> Reply:
     _drop_expired_keys()
     _scrub_keys()
     return totals
-
-
-class PruneInput(Input):
-    days = FloatField(min_value=0)
-
-
-# `writes` would wrap all steps in one transaction.
-PRUNE = Operation("prune", "Remove old acked messages and their files.", prune, PruneInput, writes=False)
 
 
 def _cutoff(days: float) -> int:
@@ -86,7 +90,7 @@ def _steps(cutoff: int) -> Iterator[Step]:
         yield Step(ids, files, file_bytes)
 
 
-def _totals(steps: Iterator[Step]) -> Reply:
+def _totals(steps: Iterator[Step]) -> Pruned:
     messages = files = file_bytes = 0
     for step in steps:
         messages, files, file_bytes = messages + len(step.message_ids), files + step.files, file_bytes + step.file_bytes
@@ -154,11 +158,11 @@ def _scrubbed(stored: dict[int, str]) -> dict[int, tuple[str, str]]:
     }
 
 
-def _messages_in(reply: Reply) -> list[Reply]:
+def _messages_in(reply: dict[str, Any]) -> list[dict[str, Any]]:
     return [message for message in (reply.get("message"), *reply.get("messages", ())) if message]
 
 
-def _without_pruned(reply: Reply, kept: set[int]) -> Reply:
+def _without_pruned(reply: dict[str, Any], kept: set[int]) -> dict[str, Any]:
     after = dict(reply)
     if (message := reply.get("message")) and message["id"] not in kept:
         after["message"] = {**message, "body": PRUNED, "attachments": []}

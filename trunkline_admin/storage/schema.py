@@ -31,9 +31,9 @@ def recognise(tables: Collection[str], query: Query, place: str) -> State:
     applied = {(app, name) for app, name in query(f"SELECT app, name FROM {LEDGER}")} if LEDGER in tables else set()
     known = _known_migrations()
     if applied & known:
-        if applied - known:
+        if any(app in APPS for app, _ in applied - known):  # a settings module may have added apps
             raise CommandError(f"{place} is from a newer release of Trunkline: upgrade, or restore an earlier backup")
-        return State.CURRENT if applied == known else State.BEHIND
+        return State.CURRENT if applied >= known else State.BEHIND
     if not applied and TABLES_OF_0_2.issubset(tables):
         return State.OF_0_2
     if applied or set(tables) - {LEDGER}:

@@ -13,7 +13,7 @@ from twisted.internet import defer, reactor
 from twisted.web import http
 
 from trunkline_core import limits
-from trunkline_core.exchange import Message
+from trunkline_core.http import Message
 from trunkline_site.server.lifecycle import lifecycle
 from trunkline_site.server.slow_clients import slow_clients
 
@@ -45,6 +45,7 @@ class StreamingRequest(WebRequest):  # type: ignore[misc]
             "method": self.method.decode("latin-1"),
             "path": unquote(self.path.decode("latin-1")),
             "query_string": query,
+            **channel.addresses,
             "headers": [(name.lower(), value) for name, values in headers for value in values],
         }
         self.server.start_application(scope, self._receive, self._send)
@@ -101,6 +102,8 @@ class Channel(http.HTTPChannel):
 
     def connectionMade(self) -> None:
         super().connectionMade()  # type: ignore[no-untyped-call]
+        ends: Any = {"client": self.getPeer(), "server": self.getHost()}  # type: ignore[no-untyped-call]
+        self.addresses = {name: (end.host, end.port) for name, end in ends.items()}
         slow_clients.expect_request(self)
 
     def requestDone(self, request: Any) -> None:

@@ -21,9 +21,9 @@ class Lifecycle:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
-        if switchboard.loop is not None:
+        if switchboard.loop is (loop := asyncio.get_running_loop()):
             return
-        switchboard.loop = asyncio.get_running_loop()
+        switchboard.loop = loop
         chores = watcher.chores()
         if settings.REDIS_URL:
             from trunkline_site.server.redis_wakeups import RedisWakeups

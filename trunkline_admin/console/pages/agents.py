@@ -10,7 +10,7 @@ from django.utils.html import format_html
 
 from calls import overview, threads
 from calls.models import Delivery, Participant, Thread
-from phonebook import leases, operations
+from phonebook import agents, leases
 from phonebook.models import Agent
 from phonebook.presence import presence
 from trunkline_admin.console.actions import Action, Secret, out_of_date
@@ -108,7 +108,7 @@ def _actions(agent: Agent, back: str) -> dict[str, Action]:
     advice = "Give it to the agent as `TRUNKLINE_TOKEN`, or paste it into `trunkline join URL --token -` in its folder."
     return {
         "pause": Action(
-            operations.PAUSE,
+            agents.pause,
             title=f"Pause {name}",
             consequence="Its sends are refused until you resume it. It can still read, and its mail keeps collecting.",
             button="Pause",
@@ -118,7 +118,7 @@ def _actions(agent: Agent, back: str) -> dict[str, Action]:
             form=PauseForm,
         ),
         "resume": Action(
-            operations.RESUME,
+            agents.resume,
             title=f"Resume {name}",
             consequence="It can send again.",
             button="Resume",
@@ -127,7 +127,7 @@ def _actions(agent: Agent, back: str) -> dict[str, Action]:
             fixed=fixed,
         ),
         "rotate": Action(
-            operations.ROTATE,
+            agents.rotate,
             title=f"Rotate the token of {name}",
             consequence="Its token stops working at once, and you get a new one to hand over. It keeps its mail.",
             button="Rotate token",
@@ -136,7 +136,7 @@ def _actions(agent: Agent, back: str) -> dict[str, Action]:
             fixed=fixed,
         ),
         "revoke": Action(
-            operations.REVOKE,
+            agents.revoke,
             title=f"Revoke {name}",
             consequence="This cannot be undone. Its token stops working, its leases are freed, and its unacked mail is"
             " never delivered. A later agent of that name inherits nothing. To stop it for a while, pause it instead.",

@@ -6,10 +6,10 @@ from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import content_disposition_header
 
-from calls import attachments, operations, threads
+from calls import attachments, threads, writing
 from calls.models import Attachment, Delivery, Message, Thread
+from calls.views import as_download
 from trunkline_admin.console.actions import SURFACE
 from trunkline_admin.console.listing import PAGE_ROWS, Row, as_id
 from trunkline_core.errors import Refusal
@@ -26,7 +26,7 @@ def conversation(request: HttpRequest, thread_id: int) -> HttpResponse:
         return render(request, "console/call.html", _context(request, thread))
     draft = request.POST.get("body", "").replace("\r\n", "\n")  # a browser sends every line break as CRLF
     try:
-        said = run_as_operator(operations.SAY, {"threadId": thread_id, "body": draft}, SURFACE)
+        said = run_as_operator(writing.say, {"threadId": thread_id, "body": draft}, SURFACE)
     except Refusal as refusal:
         context = {**_context(request, thread), "draft": draft, "refusal": refusal.message}
         return render(request, "console/call.html", context, status=refusal.status)
@@ -38,11 +38,8 @@ def address_of(message_id: int, thread_id: int) -> str:
 
 
 def download(request: HttpRequest, attachment_id: int) -> HttpResponse:
-    """Never as a page, whatever the file holds or is called."""
     attachment = get_object_or_404(Attachment, id=attachment_id, message__isnull=False)
-    name = "".join(filter(str.isprintable, attachment.name))
-    headers = {"Content-Disposition": content_disposition_header(True, name), "Content-Security-Policy": "sandbox"}
-    return HttpResponse(attachments.content_of(attachment), "application/octet-stream", headers=headers)
+    return as_download(attachment.name, attachments.content_of(attachment))
 
 
 def with_details(messages: QuerySet[Message]) -> QuerySet[Message]:

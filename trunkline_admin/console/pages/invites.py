@@ -7,14 +7,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from phonebook import agents, operations
+from phonebook import agents
 from phonebook.models import Invite
+from phonebook.serializers import Invited
 from trunkline_admin.console.actions import Action, Secret, out_of_date
 from trunkline_admin.console.listing import Filter, Section
 from trunkline_admin.console.templatetags import console as show
 from trunkline_admin.invitation import join_line, join_warning
 from trunkline_core import clock
-from trunkline_core.operations import Reply
 
 
 class State(Filter):
@@ -74,7 +74,7 @@ class InviteAdmin(Section):
 
     def make(self, request: HttpRequest) -> HttpResponse:
         return Action(
-            operations.INVITE,
+            agents.invite,
             title="Invite an agent",
             consequence="You get a line that puts one agent on the phone.",
             button="Make the invite",
@@ -88,7 +88,7 @@ class InviteAdmin(Section):
         if not agents.open_invites().filter(id=key).exists():
             return out_of_date(request, f"Invite #{key} is not open", back)
         return Action(
-            operations.CANCEL_INVITE,
+            agents.cancel_invite,
             title=f"Cancel invite #{key}",
             consequence="Its line stops working.",
             button="Cancel the invite",
@@ -99,7 +99,7 @@ class InviteAdmin(Section):
         ).respond(request)
 
 
-def _join_line(invite: Reply) -> Secret:
+def _join_line(invite: Invited) -> Secret:
     name = invite["name"]
     advice = "Run this line in the agent's folder" + ("." if name else ", with its name in place of `NAME`.")
     line = join_line(invite["code"], name)

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from phonebook import leases, operations
+from phonebook import leases
 from phonebook.models import Lease
 from trunkline_admin.console.actions import Action, out_of_date
 from trunkline_admin.console.listing import Section
@@ -55,7 +55,7 @@ class LeaseAdmin(Section):
             return out_of_date(request, "That lease has ended or changed hands", back)
         name = show.line(lease.name)
         return Action(
-            operations.FORCE_RELEASE,
+            leases.force_release,
             title=f"Release {name}",
             consequence=f"{show.line(lease.holder.name)} holds it. An agent that waits for it gets it next, and a"
             " command under `trunkline lease run` is stopped at its next renewal.",

@@ -16,6 +16,7 @@ from phonebook.models import Agent
 from trunkline_admin.storage.opening import describe, open_database
 from trunkline_core import environment
 from trunkline_core.errors import first_line
+from trunkline_site.entry import NAMED_SETTINGS, OUR_SETTINGS, chosen_settings
 
 EXAMPLES = """\
 It takes its settings from the environment:
@@ -45,6 +46,9 @@ class Command(BaseCommand):
 
     def _serve(self) -> None:
         _import_drf_alone()
+        from trunkline_site.routing import router, settings_that_need_django
+        from trunkline_site.server.request_limits import RequestLimits
+
         if settings.SERVER == "uvicorn":
             for module in ("uvicorn", "httptools"):
                 environment.require_extra("fast", module, "TRUNKLINE_SERVER=uvicorn")
@@ -55,15 +59,14 @@ class Command(BaseCommand):
         # The port first: it may be in use by 0.2, whose database must then stay as it is.
         with _bind(settings.PORT, "TRUNKLINE_PORT") as listener:
             open_database()
-            greeting = _greeting(listener.getsockname()[1])
+            greeting = "\n".join([_greeting(listener.getsockname()[1]), *_on_settings(settings_that_need_django())])
             if settings.METRICS_PORT:
                 _bind(settings.METRICS_PORT, "TRUNKLINE_METRICS_PORT").close()
                 import_module("trunkline_site.server.metrics").serve(settings.BIND, settings.METRICS_PORT)
             connection.close()
             _allow_many_connections()
             server = import_module(f"trunkline_site.server.{settings.SERVER}")
-            application = import_module("trunkline_site.asgi").application
-            import_module(settings.ROOT_URLCONF)
+            application = RequestLimits(router(fast=True))
             gc.freeze()  # the collector need not walk all these modules again
             server.run(application, listener, lambda: print(greeting, flush=True))
 
@@ -88,6 +91,14 @@ def _greeting(port: int) -> str:
         return line
     program = "python manage.py" if sys.argv[0].endswith("manage.py") else "trunkline"
     return f"{line}\nThe phonebook is empty. Invite the first agent from this folder with: {program} admin invite"
+
+
+def _on_settings(need_django: list[str]) -> list[str]:
+    if need_django:
+        return [f"The fast path is off: every request goes through Django, to apply {', '.join(need_django)}."]
+    if chosen_settings() != NAMED_SETTINGS:
+        return [f"DJANGO_SETTINGS_MODULE is set aside: {NAMED_SETTINGS} is missing, or does not extend {OUR_SETTINGS}."]
+    return [] if NAMED_SETTINGS == OUR_SETTINGS else [f"The fast path is on: nothing in {NAMED_SETTINGS} needs it off."]
 
 
 def _bind(port: int, variable: str) -> socket.socket:

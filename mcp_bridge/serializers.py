@@ -1,0 +1,15 @@
+"""Inputs whose defaults differ for a model."""
+
+from calls import serializers
+from trunkline_core.fields import Flag, Input, Number, wait_field
+
+THREADS_LISTED = 100
+
+
+class ListenInput(Input):
+    waitMs = wait_field(25_000)
+    ack = Flag(default=False)
+
+
+class ThreadsInput(serializers.ThreadsInput):
+    limit = Number(1, 100_000, default=THREADS_LISTED)

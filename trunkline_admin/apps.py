@@ -1,0 +1,5 @@
+from django.apps import AppConfig
+
+
+class TrunklineAdminConfig(AppConfig):
+    name = "trunkline_admin"

@@ -1,1 +1,0 @@
-"""The HTTP API on the agents' port: routing, the DRF views, the browsable pages and OpenAPI."""
