@@ -37,7 +37,9 @@ def register(*, invite_code: str, name: str | None = None) -> s.Registered:
     if pinned is not None and name not in (None, pinned):
         raise Refusal("INVITE_INVALID", f"this invite is for the name {names.quoted(pinned)}: register with that name")
     if not (name := name or pinned):
-        raise invalid("name", "is required, because this invite is not pinned to one: add --name NAME")
+        raise invalid(
+            "name", "is required, because this invite is not pinned to one: add --name with a name for the agent"
+        )
     agent, token = _create(name)
     invite.update(used_by=agent)
     return {"name": name, "token": token}

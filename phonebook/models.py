@@ -62,6 +62,8 @@ class Server(models.Model):
     """A running server process. What it says of its listeners counts only while `seen_at` is recent."""
 
     seen_at = models.BigIntegerField()
+    # Where agents reach it. A server of an earlier release records none.
+    url = models.TextField(null=True)
 
 
 class Listening(models.Model):
@@ -70,3 +72,12 @@ class Listening(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["server", "agent"], name="listening_once_per_server")]
+
+
+class FormKey(models.Model):
+    """A form of the console that has gone through, so that sending it again does nothing."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    # The page that it led to.
+    destination = models.TextField()
+    created_at = models.BigIntegerField(db_index=True)

@@ -6,6 +6,7 @@ A server knows both from memory, and publishes them to the database for other se
 from collections.abc import Collection
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from phonebook import sql
 from phonebook.models import Listening, Server
@@ -20,6 +21,8 @@ ROWS_PER_STATEMENT = 500
 class Presence:
     def __init__(self) -> None:
         self.server_id: int | None = None
+        # Where agents reach this server. `serve` sets it once it has its port.
+        self.url: str | None = None
         self._seen: dict[int, int] = {}
         self._seen_saved: dict[int, int] = {}
         self._published: set[int] | None = None
@@ -55,7 +58,7 @@ class Presence:
             # On SQLite any other server is an earlier life of this one.
             dead = Server.objects.filter(seen_at__lt=now - clock.HOUR) if dialect.POSTGRES else Server.objects.all()
             dead.delete()
-            server_id, published = Server.objects.create(seen_at=now).id, set()
+            server_id, published = Server.objects.create(seen_at=now, url=self.url).id, set()
         if published is None:
             published = set(Listening.objects.filter(server_id=server_id).values_list("agent_id", flat=True))
         listening = switchboard.listening_agents()
@@ -76,3 +79,8 @@ class Presence:
 
 
 presence = Presence()
+
+
+def running_servers() -> QuerySet[Server]:
+    """The servers on this database whose heartbeat is recent."""
+    return Server.objects.filter(seen_at__gt=dialect.database_now() - SERVER_EXPIRY_MS)

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from phonebook import models
+from phonebook.presence import SERVER_EXPIRY_MS
 from tests.admin.support import PATIENCE, admin, launch, listing, posix_only, refusal
-from tests.rig import Agent, Server, eventually
+from tests.rig import Agent, Server, eventually, free_port
 from trunkline_admin import invitation
 from trunkline_admin.commands.verbs import build_parser
+from trunkline_core import dialect
 
 ISO = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
@@ -52,6 +55,27 @@ def test_the_join_line_works_as_printed(server, tmp_path):
     assert "joiner  lastSeen" in admin(server, "list")
 
 
+def test_an_unnamed_invite_names_the_running_server_and_no_agent(server, tmp_path):
+    assert eventually(lambda: server.query("SELECT url FROM phonebook_server") == [(server.url,)])
+    invited = server.run("admin", "invite", TRUNKLINE_PORT=str(free_port()))
+    (line,) = re.findall(r"^trunkline (join .*)$", invited.err, re.MULTILINE)
+    assert line == f"join {server.url} --invite {invited.out.split()[-1]}"
+    elsewhere = Server(tmp_path, TRUNKLINE_DB="unused")
+    pasted = elsewhere.run(*line.split())
+    assert pasted.returncode == 1 and "add --name with" in pasted.err
+    assert "as latecomer" in elsewhere.run(*line.split(), "--name", "latecomer").out
+
+
+def test_the_join_line_names_the_newest_server_that_runs_unless_a_public_address_is_set(db, settings):
+    settings.PUBLIC_URL, now = "", dialect.database_now()
+    records = {"http://older:1": now, "http://newer:2": now, "http://dead:3": now - SERVER_EXPIRY_MS, None: now}
+    for url, seen_at in records.items():
+        models.Server.objects.create(url=url, seen_at=seen_at)
+    assert invitation.server_url() == "http://newer:2" and not invitation.join_warning()
+    settings.PUBLIC_URL = "https://example.org"
+    assert invitation.server_url() == "https://example.org"
+
+
 @pytest.mark.parametrize(
     ("bind", "public", "url", "warns"),
     [
@@ -62,9 +86,9 @@ def test_the_join_line_works_as_printed(server, tmp_path):
         ("127.0.0.1", "https://example.org/phone", "https://example.org/phone", False),
     ],
 )
-def test_the_address_in_the_join_line(settings, bind, public, url, warns):
+def test_the_address_in_the_join_line(db, settings, bind, public, url, warns):
     settings.BIND, settings.PORT, settings.PUBLIC_URL = bind, 4747, public
-    assert invitation.join_line("CODE", None) == f"trunkline join {url} --invite CODE --name NAME"
+    assert invitation.join_line("CODE") == f"trunkline join {url} --invite CODE"
     assert bool(invitation.join_warning()) == warns
 
 

@@ -18,13 +18,13 @@ from trunkline_core.runner import run_as_operator
 def invite(args: Namespace) -> None:
     pin = {} if args.name is None else {"name": _meant(args.name)}
     made = run_as_operator(agents.invite, {"ttlHours": args.ttl_hours, **pin})
-    join = invitation.join_line(made["code"], made["name"])
+    join = invitation.join_line(made["code"])
     line = f"invite (single-use, expires {iso(made['expiresAt'])}): {made['code']}"
     say_secret(
         output.as_json({**made, "join": join}) if args.json else line,
         if_lost=f"invite #{made['id']} is lost: make another",
     )
-    output.warn(f"in the agent's folder, run{'' if made['name'] else ', with a name for it'}:")
+    output.warn(f"in the agent's folder, run{'' if made['name'] else ' this, and add --name with a name for it'}:")
     output.warn(join)
     if warning := invitation.join_warning():
         output.warn(f"warning: {warning}")

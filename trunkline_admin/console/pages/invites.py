@@ -101,6 +101,6 @@ class InviteAdmin(Section):
 
 def _join_line(invite: Invited) -> Secret:
     name = invite["name"]
-    advice = "Run this line in the agent's folder" + ("." if name else ", with its name in place of `NAME`.")
-    line = join_line(invite["code"], name)
+    advice = "Run this line in the agent's folder" + ("." if name else ", and add `--name` with a name for it.")
+    line = join_line(invite["code"])
     return Secret(f"Invite for {name or 'an agent'}", advice, line, reverse("admin:invites"), join_warning())

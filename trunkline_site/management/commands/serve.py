@@ -13,6 +13,8 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
 from phonebook.models import Agent
+from phonebook.presence import presence
+from trunkline_admin.invitation import url_by_settings
 from trunkline_admin.storage.opening import describe, open_database
 from trunkline_core import environment
 from trunkline_core.errors import first_line
@@ -59,6 +61,7 @@ class Command(BaseCommand):
         # The port first: it may be in use by 0.2, whose database must then stay as it is.
         with _bind(settings.PORT, "TRUNKLINE_PORT") as listener:
             open_database()
+            presence.url = url_by_settings(listener.getsockname()[1])
             greeting = "\n".join([_greeting(listener.getsockname()[1]), *_on_settings(settings_that_need_django())])
             if settings.METRICS_PORT:
                 _bind(settings.METRICS_PORT, "TRUNKLINE_METRICS_PORT").close()
