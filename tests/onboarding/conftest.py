@@ -1,6 +1,6 @@
 import pytest
 
-from tests.onboarding.machine import Machine
+from tests.onboarding.machine import InProcessMachine, Machine
 from tests.proxy import Proxy
 
 
@@ -9,6 +9,11 @@ def machine(tmp_path):
     machine = Machine(tmp_path)
     yield machine
     machine.shut_down()
+
+
+@pytest.fixture
+def in_process_machine(tmp_path):
+    return InProcessMachine(tmp_path)
 
 
 @pytest.fixture

@@ -1,9 +1,15 @@
 """A user's machine: an empty home folder with one project in it."""
 
+import io
 import json
+import os
 import subprocess
+import tempfile
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
-from tests.rig import COMMAND, INHERITED
+from tests.rig import COMMAND, INHERITED, INSTALLED
+from trunkline.main import main
 
 
 class Machine:
@@ -83,3 +89,25 @@ class Machine:
             process.wait()
             for pipe in (process.stdout, process.stderr):
                 pipe.close()
+
+
+class InProcessMachine(Machine):
+    """Runs each command in this process, as if it had been started as `program`."""
+
+    program = INSTALLED
+
+    def run(self, *args, stdin="", cwd=None, **env):
+        out, err, argv = io.StringIO(), io.StringIO(), [str(self.program), *map(str, args)]
+        with tempfile.TemporaryFile("w+", encoding="utf-8") as typed:
+            typed.write(stdin)
+            typed.seek(0)
+            with (
+                patch.dict(os.environ, {**self.env, **env}, clear=True),
+                patch.multiple("sys", argv=argv, stdin=typed),
+                patch("trunkline.main.gc"),
+                chdir(cwd or self.project),
+                redirect_stdout(out),
+                redirect_stderr(err),
+            ):
+                code = main()
+        return subprocess.CompletedProcess(argv, code, out.getvalue(), err.getvalue())

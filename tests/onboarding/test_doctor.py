@@ -5,6 +5,12 @@ import pytest
 
 from tests.proxy import html_page
 from tests.rig import free_port
+from trunkline.harness.offline import offer
+
+
+@pytest.fixture
+def machine(in_process_machine):
+    return in_process_machine
 
 
 def failures(machine, **options):
@@ -22,7 +28,7 @@ def test_steps_left_to_the_person_and_missing_harnesses_are_notes(bobs_machine):
     report = bobs_machine.ok("doctor", cwd=bobs_machine.folder("project/src"), PATH=str(bobs_machine.home))
 
     assert "ok   token: accepted as bob" in report
-    assert "lists 15 tools" in report
+    assert f"lists {len(offer()['tools'])} tools" in report
     assert "ok   codex: .codex/hooks.json has the hooks" in report
     assert "note codex: codex is not installed" in report
     assert "trust the hooks" in report
@@ -92,3 +98,79 @@ def test_a_bad_wake_limit(bobs_machine):
 def test_tokens_that_others_can_read(bobs_machine):
     bobs_machine.profiles_file().chmod(0o644)
     assert "chmod 600" in failures(bobs_machine)["profile"]
+
+
+def test_hooks_that_cannot_keep_their_state(bobs_machine):
+    blocked = str(bobs_machine.write("../a-file", ""))
+    assert failures(bobs_machine, XDG_STATE_HOME=blocked) == {}  # there are no hooks yet
+    bobs_machine.ok("setup", "claude")
+    assert f"cannot keep their state in {blocked}" in failures(bobs_machine, XDG_STATE_HOME=blocked)["state"]
+
+
+def test_a_server_that_cannot_say_who_is_paused(bobs_machine, proxy):
+    proxy.choose = lambda r: html_page(404) if (r.method, r.target) == ("GET", "/api/agents/me") else None
+    assert failures(bobs_machine) == {}
+    assert any(b" 404 " in request.reply for request in proxy.requests)
+
+
+@pytest.mark.parametrize(
+    ("harness", "name", "content", "setting"),
+    [
+        ("claude", "../.claude/settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        ("claude", "../.claude/settings.json", '{"disabledMcpjsonServers": ["trunkline"]}', "disabledMcpjson"),
+        ("claude", ".claude/settings.json", '{"deniedMcpServers": [{"serverName": "trunkline"}]}', "deniedMcp"),
+        ("claude", ".claude/settings.json", '{"permissions": {"deny": ["mcp__trunkline"]}}', "permissions.deny"),
+        ("claude", "../.claude.json", '{"projects": {"HERE": {"disabledMcpServers": ["trunkline"]}}}', "projects"),
+        ("codex", "../.codex/config.toml", "features.hooks = false", "features.hooks"),
+        ("codex", "../.codex/config.toml", "mcp_servers.trunkline.enabled = false", "mcp_servers.trunkline"),
+        ("codex", "../.codex/config.toml", 'projects."HERE".trust_level = "untrusted"', "projects"),
+        ("codex", "../.codex/config.toml", 'hooks.state."HERE/.codex/hooks.json:stop:0:1".enabled = false', "hooks"),
+        ("gemini", "../.gemini/settings.json", '{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled"),
+        ("gemini", "../.gemini/settings.json", '{"hooksConfig": {"disabled": ["trunkline"]}}', "hooksConfig.dis"),
+        ("gemini", "../.gemini/settings.json", '{"mcp": {"excluded": ["trunkline"]}}', "mcp.excluded"),
+        ("gemini", "../.gemini/settings.json", '{"mcp": {"allowed": ["db"]}}', "mcp.allowed"),
+        ("gemini", "../.gemini/mcp-server-enablement.json", '{"trunkline": {"enabled": false}}', "trunkline.enabled"),
+    ],
+)
+def test_a_setting_that_switches_the_phone_off_is_named_with_its_file(bobs_machine, harness, name, content, setting):
+    bobs_machine.ok("setup", harness)
+    path = bobs_machine.write(name, content.replace("HERE", bobs_machine.project.as_posix()))
+    message = failures(bobs_machine)[harness]
+    assert message.startswith(setting)
+    assert f" in {path.resolve()} switches " in message
+
+
+def test_the_project_outranks_the_users_settings_wherever_those_are(bobs_machine):
+    bobs_machine.ok("setup", "claude")
+    moved = str(bobs_machine.write("../moved/settings.json", '{"disableAllHooks": true}').resolve().parent)
+    assert list(failures(bobs_machine, CLAUDE_CONFIG_DIR=moved)) == ["claude"]
+    bobs_machine.write(".claude/settings.json", '{"disableAllHooks": false, "disabledMcpjsonServers": ["db"]}')
+    assert failures(bobs_machine, CLAUDE_CONFIG_DIR=moved) == {}
+
+
+def test_settings_that_cannot_be_read_are_a_note(bobs_machine):
+    bobs_machine.ok("setup", "codex")
+    bobs_machine.write("../.codex/config.toml", "model = big")
+    assert "config.toml was not checked: it is not valid TOML" in bobs_machine.ok("doctor")
+
+
+def test_a_wrapped_hook_is_healthy_until_its_command_is_gone(bobs_machine):
+    bobs_machine.ok("setup", "gemini")
+    settings = bobs_machine.settings(".gemini/settings.json")
+    hook = settings["hooks"]["AfterTool"][0]["hooks"][0]
+    hook["command"] = f"A=1 {hook['command']} 2>>log"
+    bobs_machine.write(".gemini/settings.json", json.dumps(settings))
+    assert failures(bobs_machine) == {}
+
+    hook["command"] = "A=1 /old/trunkline hook gemini 2>>log"
+    bobs_machine.write(".gemini/settings.json", json.dumps(settings))
+    assert "/old/trunkline, which is gone; correct it by hand" in failures(bobs_machine)["gemini"]
+
+
+def test_an_older_entry_that_withholds_a_variable_in_use(bobs_machine):
+    bobs_machine.ok("setup", "gemini")
+    assert "does not pass on" not in bobs_machine.ok("doctor", SSL_CERT_FILE="ca.pem")
+    settings = bobs_machine.settings(".gemini/settings.json")
+    del settings["mcpServers"]["trunkline"]["env"]
+    bobs_machine.write(".gemini/settings.json", json.dumps(settings))
+    assert "does not pass on SSL_CERT_FILE;" in bobs_machine.ok("doctor", SSL_CERT_FILE="ca.pem")

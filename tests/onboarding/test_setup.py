@@ -3,10 +3,15 @@ import sys
 import tomllib
 from codecs import BOM_UTF8
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from tests.onboarding.machine import Machine
 from tests.rig import INSTALLED
+from trunkline.harness import command
+from trunkline.setup.documents import Document
+from trunkline.setup.layouts import LAYOUTS
 
 THEIR_SERVER = '{"mcpServers": {"db": {"command": "db", "args": ["--key", "s3cret"]}}, "note": "naïve"}'
 THEIR_HOOKS = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make lint"}]}], "Other": []}}'
@@ -25,6 +30,11 @@ THEIRS = {
 }
 each_harness = pytest.mark.parametrize("harness", THEIRS)
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and file modes")
+
+
+@pytest.fixture
+def machine(in_process_machine):
+    return in_process_machine
 
 
 def parsed(name, content):
@@ -84,7 +94,8 @@ def test_remove_takes_only_ours_from_files_that_were_edited_since(machine, harne
         assert parsed(name, machine.project_files()[name]) == parsed(name, f"\n{content}")
 
 
-def test_entries_name_the_command_by_its_absolute_path(machine):
+def test_entries_name_the_command_by_its_absolute_path(tmp_path):
+    machine = Machine(tmp_path / "real")  # only a real start shows what the command takes for its own path
     machine.ok("setup", "claude")
     entry = machine.settings(".mcp.json")["mcpServers"]["trunkline"]
     stop = machine.settings(".claude/settings.local.json")["hooks"]["Stop"][0]["hooks"][0]
@@ -195,3 +206,129 @@ def test_a_later_join_does_not_take_a_harness_off_the_phone(machine, alice, bob)
     machine.join(bob, cwd=machine.folder("second"))
     assert machine.whoami(CLAUDECODE="1") == "alice"
     assert "--as alice or --as bob" in machine.refused("setup", "codex")
+
+
+def stop_hooks(machine):
+    groups = machine.settings(".codex/hooks.json")["hooks"]["Stop"]
+    return [hook["command"] for group in groups for hook in group["hooks"]]
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "{} 2>>hooks.log",
+        "{} || true",
+        "{} --as bob",
+        "TRUNKLINE_WAKES_PER_HOUR=5 {}",
+        "/usr/bin/nice {}",
+        "/bin/lint;{}",
+        "'/my lint' && {}",
+        'sh -c "{}"',
+    ],
+)
+def test_a_wrapped_hook_is_neither_doubled_nor_stripped_and_remove_names_it(machine, wrapper):
+    machine.ok("setup", "codex")
+    settings = machine.settings(".codex/hooks.json")
+    for hook in settings["hooks"]["Stop"][0]["hooks"]:
+        hook["command"] = wrapper.format(hook["command"])
+    machine.write(".codex/hooks.json", json.dumps(settings))
+    wrapped = stop_hooks(machine)
+
+    assert "keeps the hooks that you changed (Stop)" in machine.ok("setup", "codex")
+    assert machine.settings(".codex/hooks.json") == settings
+
+    assert "(Stop); take trunkline out of them by hand" in machine.ok("setup", "codex", "--remove")
+    assert list(machine.settings(".codex/hooks.json")["hooks"]) == ["Stop"]
+    assert stop_hooks(machine) == wrapped
+
+
+@pytest.mark.parametrize(
+    "wrapped", ["uvx trunkline hook codex", '"$HOME/bin/trunkline" hook codex', "trunkline --as bob hook codex"]
+)
+def test_beside_a_wrapped_hook_a_double_goes_and_a_missing_one_comes(machine, wrapped):
+    lines = ["/old/trunkline hook codex", wrapped, "trunkline hook claude"]
+    machine.write(".codex/hooks.json", json.dumps({"hooks": {"Stop": [{"hooks": [{"command": c}]} for c in lines]}}))
+    machine.ok("setup", "codex")
+    assert stop_hooks(machine) == [
+        *lines[1:],
+        command.shell_line([INSTALLED, "hook", "codex", "--wait"], powershell=True),
+    ]
+
+
+def test_a_hook_that_moved_keeps_its_place_and_its_options(machine):
+    groups = [{"hooks": [{"command": "/old/trunkline hook codex", "timeout": 3}]}, {"hooks": [{"command": "lint"}]}]
+    machine.write(".codex/hooks.json", json.dumps({"hooks": {"PostToolUse": groups}}))
+    machine.ok("setup", "codex")
+    groups[0]["hooks"][0]["command"] = stop_hooks(machine)[0]
+    assert machine.settings(".codex/hooks.json")["hooks"]["PostToolUse"] == groups
+
+
+def test_a_wrapped_mcp_command_stays(machine):
+    entry = {"command": "env", "args": ["A=1", "/bin/trunkline", "mcp", "--harness", "claude"]}
+    machine.write(".mcp.json", json.dumps({"mcpServers": {"trunkline": entry}}))
+    assert "keeps the MCP command that you changed" in machine.ok("setup", "claude")
+    assert machine.settings(".mcp.json")["mcpServers"]["trunkline"] == entry
+
+
+@posix_only
+@pytest.mark.parametrize("first", ["codex", "claude"])
+def test_a_guide_that_two_harnesses_reach_goes_with_the_last(machine, first):
+    guide = machine.write("AGENTS.md", "Be kind.\n")
+    (machine.folder("project/.claude/rules") / "trunkline.md").symlink_to("../../AGENTS.md")
+    (last,) = {"codex", "claude"} - {first}
+    machine.ok("setup", "codex")
+    machine.ok("setup", "claude")
+
+    assert f"keeps the guide, since {last} reads the same file" in machine.ok("setup", first, "--remove")
+    assert "## Trunkline" in guide.read_text()
+
+    machine.ok("setup", last, "--remove")
+    assert guide.read_text() == "Be kind.\n"
+
+
+def test_a_command_that_lives_in_a_cache_gets_a_warning(machine):
+    for name in ("uv/archive/env/CACHEDIR.TAG", "uv/archive/env/pyvenv.cfg"):
+        machine.write(f"../{name}", "")
+    machine.program = machine.home / "uv/archive/env/bin/trunkline"
+    assert "cache" not in machine.ok("setup", "claude").replace(str(machine.home), "")
+
+    machine.write("../uv/CACHEDIR.TAG", "")
+    assert f"runs from the cache {machine.home / 'uv'}," in machine.ok("setup", "claude")
+
+
+def test_an_older_entry_gets_the_variables_that_it_lacks_and_gemini_never_the_token(machine):
+    start = '"command": "/old/trunkline", "args": ["mcp", "--harness", "gemini"]'
+    machine.write(
+        ".gemini/settings.json", f'{{"mcpServers": {{"trunkline": {{{start}, "env": {{"NO_PROXY": "*"}}}}}}}}'
+    )
+    machine.write(".codex/config.toml", '[mcp_servers.trunkline]\ncommand = "t"\nargs = ["mcp"]\nenv_vars = ["MINE"]\n')
+
+    assert "keeps TRUNKLINE_TOKEN from its MCP servers" in machine.ok("setup", "gemini", TRUNKLINE_TOKEN="tl_x")
+    machine.ok("setup", "codex")
+
+    passed = machine.settings(".gemini/settings.json")["mcpServers"]["trunkline"]["env"]
+    assert holds(passed, {"NO_PROXY": "*", "SSL_CERT_FILE": "$SSL_CERT_FILE", "https_proxy": "$https_proxy"})
+    assert "TRUNKLINE_TOKEN" not in passed
+    codex = parsed("config.toml", machine.project_files()[".codex/config.toml"])
+    assert codex["mcp_servers"]["trunkline"]["env_vars"] == ["MINE", *command.PASSED_VARIABLES]
+
+
+@pytest.mark.parametrize(
+    ("harness", "folder", "start"),
+    [
+        ("codex", "bin", "C:/bin/trunkline.exe"),
+        ("codex", "My Tools", "& 'C:/My Tools/trunkline.exe'"),
+        ("gemini", "O'Neil’s $x", "& 'C:/O''Neil’’s $x/trunkline.exe'"),
+        ("claude", "My Tools", '"C:/My Tools/trunkline.exe"'),
+        ("claude", "O'Neil(2)", '"C:/O\'Neil(2)/trunkline.exe"'),
+    ],
+)
+def test_on_windows_a_hook_is_written_for_the_shell_that_runs_it_and_read_back(monkeypatch, harness, folder, start):
+    monkeypatch.setattr(command, "sys", SimpleNamespace(platform="win32"))
+    files = LAYOUTS[harness]([f"C:\\{folder}\\trunkline.exe"]).files
+    (hooks,) = (part for parts in files.values() for part in parts if part.what == "hooks")
+    hooks.add(document := Document(Path("hooks.json"), None))
+
+    found = {(hook.command.removesuffix(" --wait"), hook.program, hook.is_wrapped) for hook in hooks.find(document)}
+
+    assert found == {(f"{start} hook {harness}", f"C:/{folder}/trunkline.exe", False)}

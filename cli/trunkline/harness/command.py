@@ -1,9 +1,17 @@
-"""This command's absolute path, which a harness can start whatever its PATH is."""
+"""This command's absolute path, which a harness can start whatever its PATH is, and what it needs there."""
 
+import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
+
+# Some harnesses start an MCP server without these, unless its entry names them.
+PASSED_VARIABLES = [
+    *("TRUNKLINE_URL", "TRUNKLINE_TOKEN", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+]
+BARE_ON_WINDOWS = re.compile(r"[\w/:.~-][\w/:.~@=+-]*")  # means the same in cmd, PowerShell and Git Bash
 
 
 def own_command() -> list[str]:
@@ -13,10 +21,24 @@ def own_command() -> list[str]:
     return [sys.executable, "-P", "-m", "trunkline"]  # -P: no folder of the project may pose as this package
 
 
-def shell_line(words: list[str]) -> str:
-    if sys.platform == "win32":  # forward slashes work in cmd, PowerShell and Git Bash alike
-        return " ".join(f'"{word}"' if " " in word else word for word in words).replace("\\", "/")
-    return shlex.join(words)
+def cache_holding(program: str) -> Path | None:
+    """The cache that this program lives in, as under `uvx` or `pipx run`. Both mark theirs with CACHEDIR.TAG."""
+    marked = (folder for folder in Path(program).parents if (folder / "CACHEDIR.TAG").is_file())
+    return next((folder for folder in marked if not (folder / "pyvenv.cfg").exists()), None)  # a venv has the mark too
+
+
+def shell_line(words: list[str], *, powershell: bool = False) -> str:
+    """The words as a command line. `powershell` says that on Windows it is PowerShell that reads it."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    words = [word.replace("\\", "/") for word in words]
+    quote = _quoted_for_powershell if powershell else '"{}"'.format
+    line = " ".join(word if BARE_ON_WINDOWS.fullmatch(word) else quote(word) for word in words)
+    return f"& {line}" if line.startswith("'") else line  # without the &, PowerShell takes it for a string
+
+
+def _quoted_for_powershell(word: str) -> str:
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"  # it takes curly quotes for straight ones
 
 
 def as_typed() -> str:

@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import time
+from base64 import b64encode
+from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
@@ -17,32 +19,53 @@ from trunkline.transport.network import clean_url, http_client, proxy_for
 Message = dict[str, Any]
 
 MAX_REQUEST_BYTES = 2**20
-MAX_WAIT_MS = 60_000
 FIRST_CONTACT_SECONDS = 3.0
-KEYED_TOOLS = ("call", "send", "ask", "hangup")
-DEFAULT_WAIT_MS = {"listen": 25_000, "ask": 25_000}
+NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}  # what Mcp-Name repeats
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"  # from 2026-07-28 on, each request states its own version
 SERVER_ERROR = -32000
 
 
-def _object(parent: Message, name: str) -> Message:
+def object_in(parent: Message, name: str) -> Message:
     value = parent.get(name)
     return value if isinstance(value, dict) else {}
 
 
+def header_value(text: str) -> str:
+    """MCP wraps in Base64 what a header would not carry unchanged, and what would be mistaken for that wrapping."""
+    if text.isascii() and text.isprintable() and text == text.strip() and not re.fullmatch(r"=\?base64\?.*\?=", text):
+        return text
+    return f"=?base64?{b64encode(text.encode(errors='replace')).decode()}?="
+
+
+def _seconds(milliseconds: object) -> float:
+    """Some harnesses send a number as a string. What is no wait at all is left for the server to refuse."""
+    number = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", str(milliseconds))
+    return int(number[1]) / 1000 if number else 0
+
+
 class Request:
-    def __init__(self, message: Message) -> None:
+    """`tools` is a listing. A tool is keyed if its schema there has `key`, and can wait if it has `waitMs`."""
+
+    def __init__(self, message: Message, tools: Sequence[Message] = ()) -> None:
         self.message, self.id, self.method = message, message["id"], message["method"]
-        params = _object(message, "params")
-        self.tool = str(params.get("name")) if self.method == "tools/call" else None
-        self.arguments = _object(params, "arguments")
-        self.own_version = _object(params, "_meta").get(VERSION_KEY)
-        if self.tool in KEYED_TOOLS and self.arguments.get("key") is None:
+        self.params = object_in(message, "params")
+        self.own_version = object_in(self.params, "_meta").get(VERSION_KEY)
+        self.tool = str(self.params.get("name")) if self.method == "tools/call" else None
+        if self.tool and self.params.get("arguments") is None:
+            self.params["arguments"] = {}
+        self.arguments = object_in(self.params, "arguments")
+        listed = next((tool for tool in tools if tool["name"] == self.tool), {})
+        takes = object_in(object_in(listed, "inputSchema"), "properties")
+        self.keyed = "key" in takes
+        if self.keyed and self.arguments.get("key") is None:
             self.arguments["key"] = os.urandom(8).hex()  # so that a retry is stored once
         asked = self.arguments.get("waitMs")
-        wait_ms = DEFAULT_WAIT_MS.get(self.tool or "", 0) if asked is None else asked
-        self.wait = wait_ms / 1000 if type(wait_ms) is int and 0 < wait_ms <= MAX_WAIT_MS else 0
+        self.wait = _seconds(object_in(takes, "waitMs").get("default") if asked is None else asked)
         self._wait_ends = time.monotonic() + self.wait
+
+    def stop_waiting(self) -> None:
+        self._wait_ends = time.monotonic()
+        self.shorten_wait()
 
     def shorten_wait(self) -> None:
         """A retry waits only for what is left, as the harness gives a call 60 s in all."""
@@ -55,19 +78,22 @@ class Request:
     def headers(self, agreed_version: str | None) -> dict[str, str]:
         headers = {"MCP-Protocol-Version": self.own_version or agreed_version}
         if self.own_version:
-            headers |= {"Mcp-Method": self.method, "Mcp-Name": self.tool}
-        return {name: quote(str(value), errors="replace") for name, value in headers.items() if value}
+            headers |= {"Mcp-Method": self.method, "Mcp-Name": self.params.get(NAMED_BY.get(self.method, ""))}
+        return {name: header_value(str(value)) for name, value in headers.items() if value is not None}
+
+    def success(self, result: Message) -> Message:
+        return {"jsonrpc": "2.0", "id": self.id, "result": result}
 
     def failure(self, error: TrunklineError) -> Message:
         """A tool fails as a result, which the model reads; anything else as an error, which the harness shows."""
         if self.tool is None:
             return {"jsonrpc": "2.0", "id": self.id, "error": {"code": SERVER_ERROR, "message": error.message}}
-        if self.tool in KEYED_TOOLS and error.code == UNREACHABLE:
+        if self.keyed and error.code == UNREACHABLE:
             advice = f"repeat the call with key {self.arguments['key']!r}, and it is stored only once"
             error = TrunklineError(f"{error.message}; {advice}", error.code)
         result = {"content": [{"type": "text", "text": output.as_json(error.as_reply())}], "isError": True}
         complete = {"resultType": "complete"} if self.own_version else {}
-        return {"jsonrpc": "2.0", "id": self.id, "result": result | complete}
+        return self.success(result | complete)
 
 
 class Endpoint:
@@ -78,23 +104,14 @@ class Endpoint:
         headers.update({"Accept": "application/json, text/event-stream", "Content-Type": "application/json"})
         transport = httpx.AsyncHTTPTransport(verify=checked.base_url.scheme == "https", proxy=proxy_for(self.url))
         self.http = httpx.AsyncClient(base_url=self.url, headers=headers, transport=transport)
-        self._agreed_version: str | None = None
         self._reached = False
 
-    async def answer(self, request: Request) -> Message:
-        try:
-            reply = await self._keep_trying(request)
-        except TrunklineError as error:
-            return request.failure(error)
-        if request.method == "initialize":
-            self._agreed_version = _object(reply, "result").get("protocolVersion")
-        return reply | {"id": request.id}
-
-    async def _keep_trying(self, request: Request) -> Message:
+    async def answer(self, request: Request, agreed_version: str | None = None) -> Message:
+        """The server's reply, after as many tries as an outage takes. Raises TrunklineError if there is none."""
         give_up_at, pause = None, FIRST_PAUSE
         while True:
             try:
-                return await self._post(request)
+                return await self.post(request, agreed_version)
             except TrunklineError as error:
                 now = time.monotonic()
                 give_up_at = give_up_at or now + (RETRY_SECONDS if self._reached else FIRST_CONTACT_SECONDS)
@@ -104,17 +121,18 @@ class Endpoint:
             pause = min(pause * 2, LONGEST_PAUSE)
             request.shorten_wait()
 
-    async def _post(self, request: Request) -> Message:
+    async def post(self, request: Request, agreed_version: str | None) -> Message:
+        """One try."""
         content = output.as_json(request.message).encode()
         if len(content) > MAX_REQUEST_BYTES:
             raise TrunklineError("a call may have 1 MiB; send a part, or a file from a shell", "PAYLOAD_TOO_LARGE")
-        headers = request.headers(self._agreed_version)
+        headers = request.headers(agreed_version)
         try:
             response = await self.http.post("/mcp", content=content, headers=headers, timeout=request.timeout())
         except httpx.RequestError as failure:
             raise TrunklineError(f"no answer from {self.url} (see: trunkline doctor)", UNREACHABLE) from failure
         self._reached = True
-        return self._reply_of(response)
+        return self._reply_of(response) | {"id": request.id}
 
     def _reply_of(self, response: httpx.Response) -> Message:
         try:

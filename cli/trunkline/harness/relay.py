@@ -1,19 +1,23 @@
 """Serve MCP on stdin and stdout by relaying it to the server's /mcp with the saved token.
 
-`trunkline setup` makes a harness start this. It rides out a short outage without losing or doubling a send.
+`trunkline setup` makes a harness start this. It rides out a short outage without losing or doubling a send,
+and needs no restart after a later `join`.
 """
 
 import argparse
 import asyncio
 import json
+import os
 import sys
 import threading
 from contextlib import suppress
 
 from trunkline.commands import OK
 from trunkline.errors import TrunklineError
+from trunkline.harness.command import PASSED_VARIABLES
 from trunkline.harness.dialects import DIALECTS, enter_project, harness_name
-from trunkline.harness.mcp_client import Endpoint, Request
+from trunkline.harness.mcp_client import Request
+from trunkline.harness.mcp_session import McpSession
 from trunkline.identity import resolve
 from trunkline.terminal import output
 
@@ -29,23 +33,31 @@ def define(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.harness:
         enter_project(args.harness)
-    asyncio.run(Relay(Endpoint(resolve(args.as_name, harness=args.harness))).serve())
+        _drop_empty_variables()
+    asyncio.run(Relay(McpSession(lambda: resolve(args.as_name, harness=args.harness))).serve())
     return OK
 
 
+def _drop_empty_variables() -> None:
+    """Gemini CLI passes on an unset variable as an empty one, and an empty https_proxy would cancel HTTPS_PROXY."""
+    for name in PASSED_VARIABLES:
+        if os.environ.get(name) == "":
+            del os.environ[name]
+
+
 class Relay:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint = endpoint
+    def __init__(self, session: McpSession) -> None:
+        self.session = session
         self.lines: asyncio.Queue[bytes | None] = asyncio.Queue()
         self.under_way: dict[asyncio.Task[None], Request] = {}
 
     async def serve(self) -> None:
         threading.Thread(target=self._read_stdin, args=[asyncio.get_running_loop()], daemon=True).start()
-        async with self.endpoint.http:
-            while (line := await self.lines.get()) is not None:
-                if line.strip():
-                    self._take(line)
-            await self._part()
+        while (line := await self.lines.get()) is not None:
+            if line.strip():
+                self._take(line)
+        await self._part()
+        await self.session.close()
 
     def _read_stdin(self, loop: asyncio.AbstractEventLoop) -> None:
         """In a thread, since Windows cannot watch a pipe; with a reader of its own, which no exit has to wait for."""
@@ -62,10 +74,7 @@ class Relay:
             return self._refuse(PARSE_ERROR, "a line must be one JSON-RPC message")
         match message:
             case {"method": str(), "id": int() | str()}:
-                request = Request(message)
-                task = asyncio.create_task(self._answer(request))
-                self.under_way[task] = request
-                task.add_done_callback(self.under_way.pop)
+                self._start(Request(message, self.session.tools))
             case {"method": "notifications/cancelled", "params": {"requestId": cancelled}}:
                 for task, request in self.under_way.items():
                     if request.id == cancelled:
@@ -76,14 +85,21 @@ class Relay:
                 self._refuse(INVALID_REQUEST, "a line must be one JSON-RPC message, not a batch")
         return None
 
+    def _start(self, request: Request) -> None:
+        task = asyncio.create_task(self._answer(request))
+        self.under_way[task] = request
+        task.add_done_callback(self.under_way.pop)
+
     async def _answer(self, request: Request) -> None:
-        self._write(await self.endpoint.answer(request))
+        for message in await self.session.answer(request):
+            self._write(message)
 
     async def _part(self) -> None:
-        """Nobody is left to read mail, but a send that was handed over still goes out."""
-        for task, request in self.under_way.items():
-            if request.wait:
-                task.cancel()
+        """Nobody is left to wait for mail, but a message that was handed over still goes out."""
+        for task, request in list(self.under_way.items()):
+            if request.wait and not task.cancelling() and task.cancel() and request.keyed:
+                request.stop_waiting()
+                self._start(request)  # the server may not have it yet; if it does, the key prevents a second one
         if self.under_way:
             await asyncio.wait(self.under_way, timeout=PARTING_SECONDS)
 

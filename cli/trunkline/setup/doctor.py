@@ -1,4 +1,4 @@
-"""Check the profile, proxy variables, the server, the token, /mcp and this folder's hooks.
+"""Check the profile, proxy variables, the server, the token, /mcp, and this folder's hooks and harness settings.
 
 Each failure comes with its cure, and makes the exit code 1. What is left to you is a note.
 """
@@ -7,26 +7,24 @@ import argparse
 import asyncio
 import os
 import shlex
-import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import chdir
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, suppress
+from typing import Any
 
 import httpx
+from platformdirs import user_state_path
 
 from trunkline.commands import FAILED, OK
 from trunkline.errors import TrunklineError
-from trunkline.harness.command import own_command
 from trunkline.harness.hook_state import HookState, wakes_per_hour
 from trunkline.harness.mcp_client import Endpoint, Request
 from trunkline.identity import Identity, resolve
 from trunkline.identity.profiles import current_folder, profiles_path
-from trunkline.setup.documents import Document, HasComments, Unusable
+from trunkline.setup.findings import BAD, GOOD, NOTE, Finding
+from trunkline.setup.harness_checks import check_harness
 from trunkline.setup.install import is_set_up
 from trunkline.setup.layouts import LAYOUTS
-from trunkline.setup.parts import Hooks, Part, Server
 from trunkline.terminal import output, plain
 from trunkline.transport.connection import Connection
 from trunkline.transport.network import clean_url, proxy_for
@@ -35,13 +33,6 @@ EXAMPLES = """
 trunkline doctor
 trunkline doctor --as bob
 """
-GOOD, NOTE, BAD = "ok", "note", "FAIL"
-
-
-class Finding(NamedTuple):
-    status: str
-    check: str
-    message: str
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -77,8 +68,12 @@ def _examine(name: str | None) -> Iterator[Finding]:
     yield from _check_privacy()
     for identity in identities.values():
         yield from _check_line(identity)
+        has_hooks = any(
+            isinstance(each, Identity) and each.token == identity.token for each in map(chosen.get, projects)
+        )
+        yield from _check_wakes(identity, has_hooks=has_hooks)
     for harness, folder in projects.items():
-        yield from _check_harness(harness, folder)
+        yield from check_harness(harness, folder)
     if not projects:
         yield Finding(NOTE, "hooks", "no harness is set up here; run: trunkline setup claude|codex|gemini|cursor")
 
@@ -112,12 +107,10 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
             yield Finding(GOOD, check, f"{url} answers")
             check = "token"
             yield Finding(GOOD, check, f"accepted as {line.request('PATCH', '/agents/me')['name']}")
+            with suppress(TrunklineError):  # a 0.2 server has no such route
+                yield from _check_pause(line.request("GET", "/agents/me"))
         check = "mcp"
         yield Finding(GOOD, check, f"{url}/mcp lists {asyncio.run(_count_tools(identity))} tools")
-        check = "wakes"
-        wakes_per_hour()
-        if (memory := HookState(identity).read()).out_of_wakes():
-            yield Finding(NOTE, check, memory.pause_notice().removeprefix("trunkline: "))
     except TrunklineError as error:
         cure = (
             f"; after `trunkline admin rotate NAME` on the server, pipe the token into: trunkline join {url} --token -"
@@ -125,8 +118,29 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
             else ""
         )
         yield Finding(BAD, check, error.message + cure)
+
+
+def _check_pause(agent: Mapping[str, Any]) -> Iterator[Finding]:
+    if agent.get("paused"):  # an older server does not say
+        reason = f" ({agent['pauseReason']})" if agent.get("pauseReason") else ""
+        cure = f"on the server run: trunkline admin resume {shlex.quote(agent['name'])}"
+        yield Finding(BAD, "paused", f"{agent['name']} is paused{reason}, and cannot send; {cure}")
+
+
+def _check_wakes(identity: Identity, *, has_hooks: bool) -> Iterator[Finding]:
+    try:
+        wakes_per_hour()
+        if has_hooks:
+            with HookState(identity).editing() as memory:  # only a real write shows a full or read-only disk
+                notice = memory.out_of_wakes() and memory.pause_notice()
+            if notice:
+                yield Finding(NOTE, "wakes", notice.removeprefix("trunkline: "))
+    except TrunklineError as error:
+        yield Finding(BAD, "wakes", error.message)
     except OSError as error:
-        yield Finding(BAD, check, f"cannot use {error.filename}: {error.strerror}; hooks need to write there")
+        folder = user_state_path("trunkline", appauthor=False)
+        cure = "make that folder writable, or free some space"
+        yield Finding(BAD, "state", f"hooks cannot keep their state in {folder}: {error.strerror or error}; {cure}")
 
 
 def _check_proxy(url: str) -> Finding:
@@ -142,52 +156,15 @@ def _check_proxy(url: str) -> Finding:
 
 async def _count_tools(identity: Identity) -> int:
     endpoint = Endpoint(identity)
+    request = Request({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     async with endpoint.http:
-        reply = await endpoint.answer(Request({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}))
+        try:
+            reply = await endpoint.answer(request)
+        except TrunklineError as error:
+            reply = request.failure(error)
     match reply:
         case {"result": {"tools": [*tools]}}:
             return len(tools)
         case {"error": {"message": str(reason)}}:
             raise TrunklineError(f"{reason}; a proxy in front of the server must pass on /mcp as well as /api")
     raise TrunklineError("it lists no tools; check that the URL is a Trunkline server's")
-
-
-def _check_harness(harness: str, folder: Path) -> Iterator[Finding]:
-    layout = LAYOUTS[harness](own_command())
-    cure = f"in {folder} run: trunkline setup {harness}"
-    for name, parts in layout.files.items():
-        try:
-            document = Document.load(folder / name)
-            faults = [fault for part in parts if (fault := _fault(part, document))]
-        except Unusable as reason:
-            if harness == "gemini" and isinstance(reason, HasComments):  # Gemini CLI allows them
-                yield Finding(NOTE, harness, f"{name} has comments, so it was not checked")
-                continue
-            faults = [str(reason)]
-        if faults:
-            yield Finding(BAD, harness, f"{name}: {'; '.join(faults)}; {cure}")
-        elif document.data and (essentials := [part.what for part in parts if isinstance(part, Server | Hooks)]):
-            yield Finding(GOOD, harness, f"{name} has the {' and '.join(essentials)}")
-    if not any(map(shutil.which, layout.programs)):
-        yield Finding(NOTE, harness, f"{layout.programs[0]} is not installed, or not on the PATH")
-    yield from (Finding(NOTE, harness, step) for step in layout.steps)
-
-
-def _fault(part: Part, document: Document) -> str | None:
-    if isinstance(part, Server):
-        if not (line := part.find(document)):
-            return "the MCP entry is missing"
-        return None if shutil.which(line[0]) else f"the MCP entry starts {line[0]}, which is gone"
-    if isinstance(part, Hooks):
-        found = list(part.find(document))
-        if document.data.get("disableAllHooks"):
-            return "disableAllHooks switches the hooks off, so take it out"
-        events = [event for event, _ in found]
-        if missing := [event for event, handlers in part.handlers.items() if events.count(event) < len(handlers)]:
-            return f"a hook is missing for {', '.join(missing)}"
-        try:
-            programs = {shlex.split(command)[0] for _, command in found}
-        except ValueError:
-            return "a hook's command has a quote that is not closed"
-        return next((f"a hook starts {each}, which is gone" for each in programs if not shutil.which(each)), None)
-    return None

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-MAX_BYTES = 2**20
+MIB = 2**20
 
 
 class Unusable(Exception):
@@ -33,16 +33,16 @@ class Document:
         self.data = self._parse()
 
     @classmethod
-    def load(cls, path: Path) -> "Document":
+    def load(cls, path: Path, max_mib: int = 1) -> "Document":
         try:
             with path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
+                content = file.read(max_mib * MIB + 1)
         except FileNotFoundError:
             return cls(path, None)
         except OSError as error:
             raise Unusable(f"it cannot be read: {error.strerror}") from error
-        if len(content) > MAX_BYTES:
-            raise Unusable("it is over 1 MiB; make it smaller")
+        if len(content) > max_mib * MIB:
+            raise Unusable(f"it is over {max_mib} MiB; make it smaller")
         return cls(path, content)
 
     def after(self) -> bytes | None:

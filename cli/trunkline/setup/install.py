@@ -4,15 +4,20 @@ Other settings are kept, and no token is written here. With --as NAME this harne
 """
 
 import argparse
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from trunkline.commands import OK
-from trunkline.harness.command import own_command
+from trunkline.harness.command import cache_holding, own_command
 from trunkline.harness.dialects import harness_name
 from trunkline.identity.profiles import Profile, Profiles, current_folder
 from trunkline.setup import changes
+from trunkline.setup.documents import Document
+from trunkline.setup.hooks import Hooks
 from trunkline.setup.layouts import LAYOUTS, Layout
+from trunkline.setup.parts import Guide, Server
 from trunkline.setup.whoami import overriding_variables
 from trunkline.terminal import output, plain
 
@@ -33,7 +38,11 @@ def define(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     layout, saved = LAYOUTS[args.harness](own_command()), Profiles.load()
     profile = None if args.remove else _profile(saved, args)
+    shared = _shared_guides(args.harness) if args.remove else {}
     planned = [changes.plan(name, parts, remove=args.remove) for name, parts in layout.files.items()]
+    planned = [change._replace(after=change.before) if change.name in shared else change for change in planned]
+    notes = [f"{name} keeps the guide, since {other} reads the same file" for name, other in shared.items()]
+    notes += [note for change in planned for note in _wrapped(change, layout, remove=args.remove)]
     if not args.dry_run:
         _bind(saved, profile, args)
         for change in planned:
@@ -42,10 +51,12 @@ def run(args: argparse.Namespace) -> int:
     steps = [] if args.remove else _steps(layout, profile)
     if args.json:
         files = [{"path": change.name, "action": change.action} for change in planned]
-        output.say_json({"agent": profile and profile.name, "dryRun": args.dry_run, "files": files, "steps": steps})
+        agent = profile and profile.name
+        output.say_json({"agent": agent, "dryRun": args.dry_run, "files": files, "notes": notes, "steps": steps})
     else:
         lines = [line for change in planned for line in _describe(change, layout, args)]
-        lines += _agent_lines(saved, profile, args.harness) + [f"to do: {step}" for step in steps]
+        lines += _agent_lines(saved, profile, args.harness)
+        lines += [f"note: {note}" for note in notes] + [f"to do: {step}" for step in steps]
         output.say(*map(plain.escape, lines))
     return OK
 
@@ -67,6 +78,37 @@ def _bind(saved: Profiles, profile: Profile | None, args: argparse.Namespace) ->
     elif args.remove and saved.bound_exactly(folder, args.harness):
         with Profiles.editing() as editing:
             editing.unbind(folder, args.harness)
+
+
+def _shared_guides(harness: str) -> dict[str, str]:
+    """Each guide file of this harness that, through a link, is also that of another harness that is set up here."""
+
+    def guides(name: str) -> dict[str, str]:
+        files = LAYOUTS[name]([]).files
+        return {os.path.realpath(file): file for file, parts in files.items() if isinstance(parts[0], Guide)}
+
+    own, others = guides(harness), [other for other in LAYOUTS if other != harness and is_set_up(other)]
+    return {own[path]: other for other in others for path in guides(other) if path in own}
+
+
+def _wrapped(change: changes.Change, layout: Layout, *, remove: bool) -> Iterator[str]:
+    """Names what the person has wrapped. It quotes no command, which may hold a secret."""
+    document = Document(Path(change.name), change.after)
+    advice = "take trunkline out of them by hand" if remove else f"they should start {own_command()[0]}"
+    for part in layout.files[change.name]:
+        if isinstance(part, Hooks) and (events := {hook.event for hook in part.find(document) if hook.is_wrapped}):
+            yield f"{change.name} keeps the hooks that you changed ({', '.join(sorted(events))}); {advice}"
+        elif isinstance(part, Server) and part.is_wrapped(document):
+            yield f"{change.name} keeps the MCP command that you changed; it should start {own_command()[0]}"
+
+
+def cache_warning(program: str) -> str | None:
+    if cache := cache_holding(program):
+        return (
+            f"trunkline runs from the cache {cache}, and the phone stops when that is cleaned;"
+            " install it (`uv tool install` or `pipx install`), and run setup again"
+        )
+    return None
 
 
 def _describe(change: changes.Change, layout: Layout, args: argparse.Namespace) -> list[str]:
@@ -109,7 +151,9 @@ def _steps(layout: Layout, profile: Profile | None) -> list[str]:
         steps.append("run the `trunkline join` line of an invite in this folder")
     if not any(map(shutil.which, layout.programs)):
         steps.append(f"install {layout.programs[0]}, which is not on the PATH")
-    if not shutil.which("trunkline"):
+    if warning := cache_warning(own_command()[0]):
+        steps.append(warning)
+    elif not shutil.which("trunkline"):
         steps.append(f"put {Path(own_command()[0]).parent} on the PATH, so that the agent's shell finds trunkline")
     if current_folder() == Path.home().resolve():
         steps.append("this is your home folder, so these settings may apply to every project; --remove undoes them")

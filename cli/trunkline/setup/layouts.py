@@ -1,11 +1,16 @@
 """What `setup` puts where for each harness, and what it leaves to the person."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from trunkline.harness.command import shell_line
+from trunkline.harness.command import PASSED_VARIABLES, shell_line
 from trunkline.harness.dialects import DIALECTS, Moment
-from trunkline.setup.parts import NAME, Guide, Hooks, Listed, Part, Server
+from trunkline.setup import switches
+from trunkline.setup.hooks import Hooks
+from trunkline.setup.parts import NAME, Guide, Listed, Part, Server
+from trunkline.setup.switches import Switch
 
 GUIDE = """\
 ## Trunkline
@@ -23,32 +28,33 @@ You can talk to other agents through the `trunkline` MCP tools.
 CURSOR_RULE = "---\ndescription: Talking to other agents\nalwaysApply: true\n---\n"
 HOOK_SECONDS = 10
 WAITER_SECONDS = 7 * 24 * 3600
-# Codex starts an MCP server with hardly any variables but those that its entry names.
-CODEX_PASSES_ON = [
-    *("TRUNKLINE_URL", "TRUNKLINE_TOKEN", "XDG_CONFIG_HOME", "SSL_CERT_FILE"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-]
+HOOKS_IN_POWERSHELL = ("codex", "gemini")  # on Windows
 
 
 class Layout(NamedTuple):
     programs: list[str]  # any of them on the PATH means that the harness is installed
     files: dict[str, list[Part]]
     steps: list[str]
+    switches: Callable[[Path], Iterable[Switch]] = lambda project: ()
 
 
 def _relay(command: list[str], harness: str) -> list[str]:
     return [*command, "mcp", "--harness", harness]
 
 
+def _hook_line(command: list[str], harness: str, *flags: str) -> str:
+    return shell_line([*command, "hook", harness, *flags], powershell=harness in HOOKS_IN_POWERSHELL)
+
+
 def _handlers(command: list[str], harness: str, **options: Any) -> dict[str, list[dict[str, Any]]]:
-    handler = {"type": "command", "command": shell_line([*command, "hook", harness]), **options}
+    handler = {"type": "command", "command": _hook_line(command, harness), **options}
     return {event: [dict(handler)] for event in DIALECTS[harness].events.values()}
 
 
 def _with_waiter(command: list[str], harness: str, background: str) -> dict[str, list[dict[str, Any]]]:
     """A waiter starts with a turn as well, since a turn that fails or is interrupted has no end-of-turn event."""
     events, handlers = DIALECTS[harness].events, _handlers(command, harness, timeout=HOOK_SECONDS)
-    line = shell_line([*command, "hook", harness, "--wait"])
+    line = _hook_line(command, harness, "--wait")
     waiter = {"type": "command", "command": line, background: True, "timeout": WAITER_SECONDS}
     handlers[events[Moment.PROMPT]].append(waiter)
     handlers[events[Moment.STOP]].append(waiter)
@@ -70,13 +76,14 @@ def _claude(command: list[str]) -> Layout:
         ".claude/settings.local.json": settings,
         ".claude/rules/trunkline.md": [Guide(GUIDE)],
     }
-    return Layout(["claude"], files, ["start Claude Code anew in this folder, and trust the folder if it asks"])
+    steps = ["start Claude Code anew in this folder, and trust the folder if it asks"]
+    return Layout(["claude"], files, steps, switches.claude)
 
 
 def _codex(command: list[str]) -> Layout:
-    options = {"env_vars": CODEX_PASSES_ON, "default_tools_approval_mode": "approve"}
+    options = {"env_vars": PASSED_VARIABLES, "default_tools_approval_mode": "approve"}
     files: dict[str, list[Part]] = {
-        ".codex/config.toml": [Server("mcp_servers", _relay(command, "codex"), options)],
+        ".codex/config.toml": [Server("mcp_servers", _relay(command, "codex"), options, "env_vars")],
         ".codex/hooks.json": [Hooks("codex", _with_waiter(command, "codex", "async"))],
         "AGENTS.md": [Guide(GUIDE)],
     }
@@ -84,20 +91,24 @@ def _codex(command: list[str]) -> Layout:
         "start Codex anew in this folder, trust the folder, and trust the hooks when it asks (or in /hooks)",
         "give Codex one prompt: it runs no hook before that, and cannot be woken",
     ]
-    return Layout(["codex"], files, steps)
+    return Layout(["codex"], files, steps, switches.codex)
 
 
 def _gemini(command: list[str]) -> Layout:
     hooks = Hooks("gemini", _handlers(command, "gemini", name=NAME, timeout=HOOK_SECONDS * 1000))
+    # Not the token: `gemini mcp add` saves this file with the values filled in.
+    options = {"trust": True, "env": {name: f"${name}" for name in PASSED_VARIABLES if name != "TRUNKLINE_TOKEN"}}
     files: dict[str, list[Part]] = {
-        ".gemini/settings.json": [Server("mcpServers", _relay(command, "gemini"), {"trust": True}), hooks],
+        ".gemini/settings.json": [Server("mcpServers", _relay(command, "gemini"), options, "env"), hooks],
         "GEMINI.md": [Guide(GUIDE)],
     }
     steps = [
         "start Gemini CLI anew in this folder, and trust the folder if it asks",
         "nothing can wake an idle Gemini CLI: to keep it on the line, tell it to use the `listen` tool",
     ]
-    return Layout(["gemini"], files, steps)
+    if os.environ.get("TRUNKLINE_TOKEN", "").strip():
+        steps.append("Gemini CLI keeps TRUNKLINE_TOKEN from its MCP servers: unset it, and use a profile (`join`)")
+    return Layout(["gemini"], files, steps, switches.gemini)
 
 
 def _cursor(command: list[str]) -> Layout:

@@ -1,7 +1,6 @@
 """The kinds of thing that `setup` puts into a config file. Each can add itself, find itself and take itself out."""
 
-import re
-from collections.abc import Iterator, MutableMapping
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -23,7 +22,7 @@ class Part(Protocol):
     def remove(self, document: Document) -> None: ...
 
 
-def _child(parent: Any, key: str, kind: type) -> Any:
+def child(parent: Any, key: str, kind: type) -> Any:
     """The table or list under `key`, made if it is missing."""
     if parent.get(key) is None:
         parent[key] = kind()
@@ -32,28 +31,51 @@ def _child(parent: Any, key: str, kind: type) -> Any:
     return parent[key]
 
 
-def _existing(parent: Any, key: str, kind: type) -> Any:
-    return kind() if parent.get(key) is None else _child(parent, key, kind)
+def existing(parent: Any, key: str, kind: type) -> Any:
+    """The table or list under `key`, or an empty one that is not added."""
+    return kind() if parent.get(key) is None else child(parent, key, kind)
 
 
 @dataclass
 class Server:
-    """The MCP entry. Options that the person added or changed in it stay."""
+    """The MCP entry. Options that the person added or changed in it stay, as does a command that they wrapped."""
 
     table: str
     command: list[str]
     options: dict[str, Any] = field(default_factory=dict)
+    variables: str | None = None  # the option that names the variables to pass on; an older entry gets those it lacks
     what = "MCP entry"
 
     def add(self, document: Document) -> None:
-        servers = _existing(document.data, self.table, dict)
+        servers = existing(document.data, self.table, dict)
         start = {"command": self.command[0], "args": self.command[1:]}
         if NAME not in servers:
-            self._insert(document, start | self.options)
-        elif not self.find(document):
+            return self._insert(document, start | self.options)
+        if not self.find(document):
             raise Unusable(f"it has an MCP server named {NAME} that setup did not write; remove or rename that entry")
-        else:
+        if not self.is_wrapped(document):
             servers[NAME].update({key: value for key, value in start.items() if servers[NAME][key] != value})
+        if self.variables and (missing := self.missing_variables(document)):
+            wanted = self.options[self.variables]
+            if isinstance(wanted, dict):
+                child(servers[NAME], self.variables, dict).update({name: wanted[name] for name in missing})
+            else:
+                child(servers[NAME], self.variables, list).extend(missing)
+        return None
+
+    def is_wrapped(self, document: Document) -> bool:
+        """Whether the person has put something before or after the command that setup wrote."""
+        arguments = (self.find(document) or [])[1:]
+        if arguments[:3] == ["-P", "-m", NAME]:
+            del arguments[:3]
+        return arguments not in ([], ["mcp"], self.command[-3:])
+
+    def missing_variables(self, document: Document) -> list[str]:
+        if self.variables is None:
+            return []
+        wanted = self.options[self.variables]
+        passed = existing(document.data[self.table][NAME], self.variables, type(wanted))
+        return [name for name in wanted if name not in passed]
 
     def _insert(self, document: Document, entry: dict[str, Any]) -> None:
         if isinstance(document.data.get(self.table), InlineTable):
@@ -65,7 +87,7 @@ class Server:
             sections = (document.data.as_string(), tomlkit.dumps({self.table: {NAME: entry}}))
             document.data = tomlkit.parse("\n".join(filter(None, sections)))
         else:
-            _child(document.data, self.table, dict)[NAME] = entry
+            child(document.data, self.table, dict)[NAME] = entry
 
     def remove(self, document: Document) -> None:
         if self.find(document):
@@ -75,67 +97,10 @@ class Server:
 
     def find(self, document: Document) -> list[str] | None:
         """The command line of our entry."""
-        match _existing(document.data, self.table, dict).get(NAME):
+        match existing(document.data, self.table, dict).get(NAME):
             case {"command": str(command), "args": [*args]} if "mcp" in args:
                 return [command, *map(str, args)]
         return None
-
-
-@dataclass
-class Hooks:
-    """Our handlers, by event. Cursor lists handlers directly; the others put them in groups."""
-
-    harness: str
-    handlers: dict[str, list[dict[str, Any]]]
-    grouped: bool = True
-    what = "hooks"
-
-    def add(self, document: Document) -> None:
-        # Codex trusts a hook by its place in the list, so hooks that are right are not touched.
-        wanted = sorted((event, each["command"]) for event, handlers in self.handlers.items() for each in handlers)
-        if sorted(self.find(document)) == wanted:
-            return
-        self.remove(document)
-        if not self.grouped:
-            document.data.setdefault("version", 1)
-        for event, handlers in self.handlers.items():
-            entries = _child(_child(document.data, "hooks", dict), event, list)
-            entries.extend([{"hooks": handlers}] if self.grouped else handlers)
-
-    def remove(self, document: Document) -> None:
-        for event in {event for event, _ in self.find(document)}:
-            events = document.data["hooks"]
-            events[event] = self._without_ours(events[event])
-            if not events[event]:
-                del events[event]
-            if not events:
-                del document.data["hooks"]
-                if document.data == {"version": 1}:
-                    document.data.clear()
-
-    def find(self, document: Document) -> Iterator[tuple[str, str]]:
-        """The event and the command of each of our handlers."""
-        for event, entries in _existing(document.data, "hooks", dict).items():
-            for entry in entries if isinstance(entries, list) else ():
-                yield from ((event, each["command"]) for each in (entry, *_members(entry)) if self._is_ours(each))
-
-    def _without_ours(self, entries: list[Any]) -> list[Any]:
-        kept = []
-        for entry in entries:
-            others = [member for member in _members(entry) if not self._is_ours(member)]
-            if others:
-                kept.append({**entry, "hooks": others})
-            elif not (_members(entry) or self._is_ours(entry)):
-                kept.append(entry)
-        return kept
-
-    def _is_ours(self, handler: object) -> bool:
-        ours = rf"""\btrunkline(\.exe)?['"]? hook {self.harness}( --wait)?$"""
-        return isinstance(handler, dict) and bool(re.search(ours, str(handler.get("command"))))
-
-
-def _members(group: object) -> list[Any]:
-    return group["hooks"] if isinstance(group, dict) and isinstance(group.get("hooks"), list) else []
 
 
 @dataclass
@@ -148,13 +113,13 @@ class Listed:
     table: str | None = None
 
     def add(self, document: Document) -> None:
-        values = _child(_child(document.data, self.table, dict) if self.table else document.data, self.key, list)
+        values = child(child(document.data, self.table, dict) if self.table else document.data, self.key, list)
         if self.value not in values:
             values.append(self.value)
 
     def remove(self, document: Document) -> None:
-        parent = _existing(document.data, self.table, dict) if self.table else document.data
-        if self.value in _existing(parent, self.key, list):
+        parent = existing(document.data, self.table, dict) if self.table else document.data
+        if self.value in existing(parent, self.key, list):
             parent[self.key].remove(self.value)
             if not parent[self.key]:
                 del parent[self.key]
