@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: serve demo test test-cluster test-harnesses lint bench lock
+.PHONY: serve demo test test-fast test-cluster test-harnesses lint bench lock
 
 serve: $(VENV)/.server
 	$(BIN)/trunkline serve
@@ -14,9 +14,13 @@ demo: $(VENV)/.server
 test: $(VENV)/.dev
 	$(BIN)/pytest -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
 
+# The tests that start no process.
+test-fast: $(VENV)/.dev
+	$(BIN)/pytest --fast -q -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
+
 # Starts PostgreSQL and Redis on loopback, from the programs on this machine.
 test-cluster: $(VENV)/.dev
-	$(BIN)/python -m tests.on_cluster $(ARGS)
+	$(BIN)/python -m tests.on_cluster -n 2 --dist loadfile $(ARGS)
 
 # Installs the real harnesses from npm. Needs Linux, Node 22 and network namespaces.
 test-harnesses: $(VENV)/.dev

@@ -21,17 +21,16 @@ def belongs(test):
     return test.get_closest_marker("cluster") or any(map(test.path.resolve().is_relative_to, FOLDERS))
 
 
-class Selection:
-    def pytest_collection_modifyitems(self, config, items):
-        if config.args_source != pytest.Config.ArgsSource.ARGS:
-            config.hook.pytest_deselected(items=[test for test in items if not belongs(test)])
-            items[:] = filter(belongs, items)
+def pytest_collection_modifyitems(config, items):
+    if config.args_source != pytest.Config.ArgsSource.ARGS:
+        config.hook.pytest_deselected(items=[test for test in items if not belongs(test)])
+        items[:] = filter(belongs, items)
 
 
 def main(arguments):
     with Postgres() as postgres, Redis() as redis:
         os.environ.update(TRUNKLINE_TEST_POSTGRES=postgres.url, TRUNKLINE_TEST_REDIS=redis.url)
-        return pytest.main(arguments, plugins=[Selection()])
+        return pytest.main(["-p", "tests.on_cluster", *arguments])  # by name, so that the workers of -n load it too
 
 
 if __name__ == "__main__":

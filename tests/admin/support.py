@@ -1,15 +1,10 @@
 import json
 import os
-import shutil
-import sqlite3
 import subprocess
-from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-
-from tests.rig import Agent, Server
 
 DATA = Path(__file__).parents[1] / "acceptance" / "data"
 RECORDED = json.loads((DATA / "0.2.json").read_text(encoding="utf-8"))
@@ -18,43 +13,8 @@ PATIENCE = 60
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, devices or signals")
 
 
-class Desk(Server):
-    """A server, not started, on `database` or else on a SQLite file in `folder`."""
-
-    def __init__(self, folder, database=None):
-        folder.mkdir(exist_ok=True)
-        self.file = folder / "trunkline.db"
-        settings = {"TRUNKLINE_RATE_LIMIT": "0", "TRUNKLINE_THREAD_TTL_HOURS": "876000"}
-        super().__init__(folder, TRUNKLINE_DB=str(database or self.file), **settings)
-
-    def holding(self, file):
-        shutil.copyfile(file, self.file)
-        return self
-
-    def sql(self, script):
-        with closing(sqlite3.connect(self.file)) as database:
-            database.executescript(script)
-
-    def rows(self, sql):
-        with closing(sqlite3.connect(self.file)) as database:
-            return database.execute(sql).fetchall()
-
-    def files(self):
-        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
-
-    def agents(self, tokens):
-        return [Agent(self, name, token) for name, token in tokens.items()]
-
-    @contextmanager
-    def serving(self):
-        try:
-            yield self.start()
-        finally:
-            self.kill()
-
-
 def admin(server, *args, **options):
-    done = server.run("admin", *args, **options)
+    done = server.admin(*args, **options)
     assert done.returncode == 0, done.err
     return done.out
 

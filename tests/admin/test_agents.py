@@ -24,14 +24,14 @@ def admin_events(server):
     return [(event["op"], event["agent"]) for event in server.events() if event["surface"] == "admin"]
 
 
-def test_the_lines_of_0_2_and_an_event_for_each_change(desk):
-    added, invited = admin(desk, "add", " Ann "), admin(desk, "invite")
+def test_the_lines_of_0_2_and_an_event_for_each_change(install):
+    added, invited = admin(install, "add", " Ann "), admin(install, "invite")
     assert re.fullmatch(r'agent "ann" added\ntoken \(.*\): tl_\S{32}\n', added)
     assert re.fullmatch(rf"invite \(single-use, expires {ISO}\): tl-invite-\S{{16}}\n", invited)
-    assert re.fullmatch(rf"ann  lastSeen={ISO}\n", admin(desk, "list"))
-    assert admin(desk, "revoke", "ANN") == 'agent "ann" revoked\n'
-    assert admin_events(desk) == [("add", "ann"), ("invite", None), ("revoke", "ann")]
-    assert not any(text.split()[-1].encode() in data for text in (added, invited) for data in desk.files().values())
+    assert re.fullmatch(rf"ann  lastSeen={ISO}\n", admin(install, "list"))
+    assert admin(install, "revoke", "ANN") == 'agent "ann" revoked\n'
+    assert admin_events(install) == [("add", "ann"), ("invite", None), ("revoke", "ann")]
+    assert not any(text.split()[-1].encode() in data for text in (added, invited) for data in install.files().values())
 
 
 def test_reading_leaves_no_event(used):
@@ -43,11 +43,11 @@ def test_reading_leaves_no_event(used):
 def test_manage_py_has_the_same_verbs(tmp_path):
     checkout = Server(tmp_path, MANAGE)
     assert listing(checkout, "add", "ann")["name"] == "ann"
-    assert "python manage.py admin revoke --help" in refusal(checkout.run("admin", "revoke"))
+    assert "python manage.py admin revoke --help" in refusal(checkout.admin("revoke"))
 
 
 def test_the_join_line_works_as_printed(server, tmp_path):
-    invited = server.run("admin", "invite", "--name", "Joiner")
+    invited = server.admin("invite", "--name", "Joiner")
     (line,) = re.findall(r"^trunkline (join .*)$", invited.err, re.MULTILINE)
     assert line == f"join {server.url} --invite {invited.out.split()[-1]}"
     assert "warning: only agents on this machine" in invited.err
@@ -105,7 +105,7 @@ def test_a_cancelled_invite_is_no_longer_listed_or_taken(server, alice):
     admin(server, "cancel-invite", f"#{made['id']}")
     assert "name=cancelled" not in admin(server, "invites")
     alice.ok("POST", "/register", 410, json={"inviteCode": made["code"]})
-    assert "no open invite" in refusal(server.run("admin", "cancel-invite", made["id"]))
+    assert "no open invite" in refusal(server.admin("cancel-invite", made["id"]))
     assert ("cancel-invite", None) in admin_events(server)
 
 
@@ -181,7 +181,7 @@ def test_a_secret_that_cannot_be_printed_names_the_way_to_another(used, args, cu
 )
 def test_a_mistake_gives_one_line_and_changes_nothing(used, args, cause):
     before = used.file.read_bytes()
-    assert cause in refusal(used.run("admin", *args))
+    assert cause in refusal(used.admin(*args))
     assert used.file.read_bytes() == before
 
 
@@ -193,9 +193,9 @@ def test_every_verb_has_examples_that_parse():
         assert {parser.parse_args(example).verb for example in examples} == {name}
 
 
-def test_adding_an_agent_imports_no_server(desk):
+def test_adding_an_agent_imports_no_server(install):
     command = [sys.executable, "-X", "importtime", "-m", "trunkline", "admin", "add", "ann"]
-    done = subprocess.run(command, env=desk.env, cwd=desk.folder, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, env=install.env, cwd=install.folder, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "phonebook.agents" in imported
     assert not imported & {"mcp", "daphne", "twisted", "httpx", "rich", "rest_framework.views"}

@@ -33,9 +33,14 @@ def test_status_says_who_is_stuck(used):
     assert status["agents"][2]["stuck"] and status["agents"][2]["oldestUnacked"]["id"] == 2
     assert {thread["id"] for thread in status["threads"]} == {1, 2, 3}
     assert [(lease["name"], lease["holder"]) for lease in status["leases"]] == [("ci/runner", "ben")]
-    text = admin(used, "status", LANG="C", PYTHONIOENCODING="ascii")
+    text = admin(used, "status")
     assert "STUCK  1 unacked (1 unseen), oldest #2 from ann in thread #2, 2h ago" in text
     assert '"\\x1b[2J\\n已"' in text and '#2 [open] "group" ann <-> ben <-> cal' in text
+
+
+def test_output_is_utf_8_in_any_locale(used):
+    used.sql("UPDATE phonebook_agent SET status = '已' WHERE name = 'ben'")
+    assert '"已"' in used.run("admin", "status", LANG="C", PYTHONIOENCODING="ascii").out
 
 
 def test_say_wakes_a_parked_listener_that_status_shows(server, alice, bob, pool):
@@ -74,11 +79,11 @@ def test_the_jsonl_export_is_exact_and_shows_nothing(server, alice, bob):
     assert bob.ok("GET", "/inbox/summary")["unseen"] == 1
 
 
-def test_a_long_call_is_exported_whole_and_a_closed_pipe_is_no_failure(desk):
-    Dataset(messages=5_000).write(desk.file)
-    assert [message["id"] for message in exported(desk, 1)] == list(range(1, 5_000, 10))
+def test_a_long_call_is_exported_whole_and_a_closed_pipe_is_no_failure(install):
+    Dataset(messages=5_000).write(install.file)
+    assert [message["id"] for message in exported(install, 1)] == list(range(1, 5_000, 10))
     if os.name == "posix":
-        process = launch(desk, "export", 1)
+        process = launch(install, "export", 1)
         process.stdout.close()
         assert (process.stderr.read(), process.wait(PATIENCE)) == ("", 0)
 

@@ -4,7 +4,8 @@ import threading
 import pytest
 
 from benchmarks.dataset import Dataset, token_of
-from tests.admin.support import Desk, admin, listing, owner_only, posix_only, refusal, refusal_without_room
+from tests.admin.support import admin, listing, owner_only, posix_only, refusal, refusal_without_room
+from tests.local import Installation
 from trunkline_admin.storage import checking, schema
 from trunkline_core import environment
 
@@ -35,8 +36,8 @@ BREAKAGES = {
 
 
 @pytest.mark.parametrize("fault", BREAKAGES)
-def test_check_finds_each_fault(used, fault, django_db_blocker):
-    with django_db_blocker.unblock(), schema.other_database(environment.sqlite(used.file)) as database:
+def test_check_finds_each_fault(used, fault):
+    with schema.other_database(environment.sqlite(used.file)) as database:
         assert checking.find_faults(database) == []
         used.sql(BREAKAGES[fault])
         assert fault in checking.find_faults(database)
@@ -49,25 +50,25 @@ def test_every_rule_is_seen_to_fail():
 @pytest.mark.parametrize("garbled", ["last bytes", "whole page"])
 def test_check_goes_red_on_a_damaged_file(used, garbled):
     assert admin(used, "check").startswith("ok")
-    ((page, size),) = used.rows(
+    ((page, size),) = used.query(
         "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'history'"
     )
     length = size if garbled == "whole page" else 8
     with used.file.open("rb+") as file:
         file.seek(page * size - length)
         file.write(b"\x01" * length)
-    done = used.run("admin", "check")
+    done = used.admin("check")
     assert done.returncode == 1 and "restore a backup" in done.err and len(done.err.splitlines()) == 1
 
 
 def test_a_faulty_copy_does_not_get_the_name_of_a_backup(used):
     used.sql("DELETE FROM calls_blob")
-    assert "copy.db.faulty" in refusal(used.run("admin", "backup", "copy.db"))
+    assert "copy.db.faulty" in refusal(used.admin("backup", "copy.db"))
     assert [path.name for path in used.folder.glob("copy*")] == ["copy.db.faulty"]
 
 
 def test_a_server_started_on_a_backup_goes_on_where_it_was_taken(used, history, tmp_path):
-    restored = Desk(tmp_path / "restored")
+    restored = Installation(tmp_path / "restored")
     with used.serving():
         admin(used, *PRUNE_ALL)
         before = [agent.everything() for agent in used.agents(history.tokens)]
@@ -78,7 +79,7 @@ def test_a_server_started_on_a_backup_goes_on_where_it_was_taken(used, history, 
         assert [agent.everything() for agent in agents] == before
         assert ann.http.get("/api/attachments/2").content == b"KEPT file"
         assert ann.send(1, "after the newest was pruned")["id"] == history.last_id + 1
-    assert restored.rows("PRAGMA journal_mode") == [("wal",)]
+    assert restored.query("PRAGMA journal_mode") == [("wal",)]
 
 
 @pytest.mark.parametrize(
@@ -98,13 +99,13 @@ def test_backup_refuses_a_wrong_path_and_changes_nothing(used, target, cause):
     (used.folder / "stale.db-wal").touch()
     (used.folder / "kept.db.faulty").touch()
     before = used.files()
-    assert cause in refusal(used.run("admin", "backup", target))
+    assert cause in refusal(used.admin("backup", target))
     assert used.files() == before
 
 
 def test_a_refusal_hides_a_password_but_not_the_form_of_an_address(used):
-    assert "postgres://USER:PASSWORD@HOST:PORT/NAME" in refusal(used.run("admin", "copy-to", "nonsense"))
-    assert "s3cret" not in refusal(used.run("admin", "check", "postgres://ann:s3cret@localhost/phone"))
+    assert "postgres://USER:PASSWORD@HOST:PORT/NAME" in refusal(used.admin("copy-to", "nonsense"))
+    assert "s3cret" not in refusal(used.admin("check", "postgres://ann:s3cret@localhost/phone"))
 
 
 @posix_only
@@ -119,7 +120,7 @@ def test_prune_removes_what_is_done_with_and_every_copy_of_it(used):
     assert listing(used, *PRUNE_ALL, "--dry-run") == {**counts, "dryRun": True}
     assert used.file.read_bytes() == before and b"DONE" in before
     assert listing(used, *PRUNE_ALL) == {**counts, "dryRun": False}
-    assert used.rows("SELECT id FROM calls_message ORDER BY id") == [(2,), (4,), (5,)]
+    assert used.query("SELECT id FROM calls_message ORDER BY id") == [(2,), (4,), (5,)]
     assert not any(b"DONE" in content for content in used.files().values())
     assert listing(used, "check")["ok"]
     assert [event["op"] for event in used.events()] == ["prune"]
@@ -129,9 +130,9 @@ def test_prune_goes_by_age_and_drops_expired_keys(used):
     used.sql("UPDATE calls_message SET created_at = created_at - 3 * 86400000 WHERE id <= 2")
     used.sql("UPDATE calls_retrykey SET created_at = 0 WHERE key = 'opening'")
     assert admin(used, "prune", "--older-than-days", 2) == "removed 1 message and 1 file (9 B)\n"
-    assert used.rows("SELECT MIN(id), COUNT(*) FROM calls_message") == [(2, 5)]
-    assert used.rows("SELECT key, reply LIKE '%DONE note%' FROM calls_retrykey") == [("bye", True)]
-    assert used.rows("SELECT end_note FROM calls_thread WHERE id = 4") == [("DONE note",)]
+    assert used.query("SELECT MIN(id), COUNT(*) FROM calls_message") == [(2, 5)]
+    assert used.query("SELECT key, reply LIKE '%DONE note%' FROM calls_retrykey") == [("bye", True)]
+    assert used.query("SELECT end_note FROM calls_thread WHERE id = 4") == [("DONE note",)]
 
 
 def test_a_retry_after_a_prune_still_stores_nothing(used, history):
@@ -142,18 +143,18 @@ def test_a_retry_after_a_prune_still_stores_nothing(used, history):
         assert (again["message"]["id"], again["message"]["body"], ben.bodies()) == (1, "[pruned]", [])
 
 
-def test_sends_go_on_during_a_prune_and_none_is_removed(desk, pool):
-    Dataset(messages=20_000).write(desk.file)
+def test_sends_go_on_during_a_prune_and_none_is_removed(install, pool):
+    Dataset(messages=20_000).write(install.file)
     pruned = threading.Event()
-    with desk.serving():
-        (alice,) = desk.agents({"alice": token_of("alice")})
+    with install.serving():
+        (alice,) = install.agents({"alice": token_of("alice")})
         numbers = itertools.takewhile(lambda _: not pruned.wait(0.02), itertools.count())
         sending = pool.submit(lambda: [alice.send(1, f"new {number}")["id"] for number in numbers])
         try:
-            assert listing(desk, *PRUNE_ALL)["messages"] == 20_000
+            assert listing(install, *PRUNE_ALL)["messages"] == 20_000
         finally:
             pruned.set()
         sent = sending.result()
-        assert listing(desk, "check")["ok"]
+        assert listing(install, "check")["ok"]
     assert sent[0] == 20_001
-    assert [key for (key,) in desk.rows("SELECT id FROM calls_message ORDER BY id")] == sent
+    assert [key for (key,) in install.query("SELECT id FROM calls_message ORDER BY id")] == sent

@@ -11,7 +11,6 @@ from tests.admin.support import (
     DATA,
     PATIENCE,
     RECORDED,
-    Desk,
     admin,
     exported,
     launch,
@@ -22,6 +21,7 @@ from tests.admin.support import (
     refusal_without_room,
     run_together,
 )
+from tests.local import Installation
 
 LATE_MESSAGE = "INSERT INTO messages VALUES (12, 1, 'alice', 'bob', 'only in the WAL', 'message', 1)"
 
@@ -31,8 +31,8 @@ def dump(file):
         return list(database.iterdump())
 
 
-def backups(desk):
-    return sorted(desk.folder.glob("*0.2-backup*"))
+def backups(install):
+    return sorted(install.folder.glob("*0.2-backup*"))
 
 
 def test_it_happens_once_after_a_backup_and_leaves_a_sound_database(old):
@@ -55,7 +55,7 @@ def test_an_earlier_backup_is_not_overwritten(old):
 
 def test_a_second_try_on_the_same_file_adds_no_backup(old):
     admin(old, "list")
-    assert "imported" in old.holding(DATA / "0.2.db").run("admin", "list").err
+    assert "imported" in old.holding(DATA / "0.2.db").admin("list").err
     assert len(backups(old)) == 1
 
 
@@ -73,7 +73,7 @@ def test_it_is_refused_while_an_idle_process_has_the_file_open(old):
 
 
 def test_what_a_killed_server_left_in_its_wal_is_imported_and_backed_up(old, tmp_path):
-    killed = Desk(tmp_path / "killed")
+    killed = Installation(tmp_path / "killed")
     with closing(sqlite3.connect(old.file)) as running:
         running.executescript(f"PRAGMA journal_mode=WAL; {LATE_MESSAGE}")
         for suffix in ("", "-wal"):
@@ -120,7 +120,7 @@ def test_ids_of_deleted_rows_do_not_come_again_and_a_gone_name_inherits_nothing(
 def test_a_failure_leaves_the_original_and_nothing_else(old):
     old.sql("ALTER TABLE messages DROP COLUMN body")
     before = old.file.read_bytes()
-    assert "still 0.2's" in refusal(old.run("admin", "list"))
+    assert "still 0.2's" in refusal(old.admin("list"))
     assert old.file.read_bytes() == before
     assert set(old.files()) <= {"trunkline.db", "trunkline.db.lock"}
 
@@ -135,14 +135,16 @@ def test_running_out_of_room_leaves_the_original(old):
 
 @posix_only
 @pytest.mark.parametrize("moment", [".import-new", ".0.2-backup"])
-def test_a_kill_in_the_middle_loses_nothing(desk, moment):
-    Dataset(messages=30_000).write(desk.file)
-    importing = launch(desk, "tail", stdout=subprocess.DEVNULL)
+def test_a_kill_in_the_middle_loses_nothing(install, moment):
+    Dataset(messages=30_000).write(install.file)
+    importing = launch(install, "tail", stdout=subprocess.DEVNULL)
     deadline = time.monotonic() + PATIENCE
-    while not (desk.folder / f"trunkline.db{moment}").exists() and not backups(desk) and time.monotonic() < deadline:
+    while (
+        not (install.folder / f"trunkline.db{moment}").exists() and not backups(install) and time.monotonic() < deadline
+    ):
         time.sleep(0.001)
     importing.kill()
     importing.communicate()
-    assert listing(desk, "check")["ok"]
-    assert desk.rows("SELECT COUNT(*), MAX(message_id) FROM calls_delivery") == [(30_000, 30_000)]
-    assert not list(desk.folder.glob("*import*"))
+    assert listing(install, "check")["ok"]
+    assert install.query("SELECT COUNT(*), MAX(message_id) FROM calls_delivery") == [(30_000, 30_000)]
+    assert not list(install.folder.glob("*import*"))

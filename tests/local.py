@@ -1,0 +1,116 @@
+"""Runs the commands in this process, and serves their requests with Django's handler. It stands in for the rig."""
+
+import gc
+import logging
+import os
+import shutil
+import sqlite3
+import sys
+from contextlib import ExitStack, chdir, closing, contextmanager
+from functools import partial
+from subprocess import CompletedProcess
+from tempfile import TemporaryFile
+from unittest.mock import patch
+
+from django.db import connections
+from django.db.utils import ConnectionHandler
+from django.test import override_settings
+
+from tests import fast
+from tests.rig import INSTALLED, Agent, Server
+from trunkline.main import main as client_main
+from trunkline_admin.commands import main as admin
+from trunkline_core import dialect, environment, errors
+
+
+def run_here(args, *, env, cwd, stdin=b""):
+    """Runs `trunkline ARGS` with only these variables. `.out` and `.err` are text; `.stdout` is the exact bytes."""
+    args = [str(word) for word in args]
+    main = partial(admin.main, "trunkline admin", args[1:]) if args[:1] == ["admin"] else partial(client_main, args)
+    with ExitStack() as stack:
+        streams = {name: stack.enter_context(TemporaryFile("w+", encoding="utf-8")) for name in ("stdout", "stderr")}
+        given = stack.enter_context(TemporaryFile("w+", encoding="utf-8"))
+        given.buffer.write(stdin.encode() if isinstance(stdin, str) else stdin)
+        given.seek(0)
+        with (
+            patch.multiple(sys, argv=[INSTALLED, *args], stdin=given, **streams),
+            patch.dict(os.environ, env, clear=True),
+            chdir(cwd),
+        ):
+            code = _exit_code(main)
+        for stream in streams.values():
+            stream.seek(0)
+        done = CompletedProcess(args, code, *(stream.buffer.read() for stream in streams.values()))
+    done.out, done.err = (written.decode(errors="replace") for written in (done.stdout, done.stderr))
+    if code == 0 and "--help" not in args:
+        fast.note_command(args)
+    return done
+
+
+def _exit_code(main):
+    """Undoes what a command sets for the rest of its process."""
+    thresholds, log = gc.get_threshold(), logging.getLogger(errors.__name__)
+    level = log.level
+    try:
+        return main()
+    except SystemExit as leaving:
+        return leaving.code or 0
+    finally:
+        gc.unfreeze()
+        gc.set_threshold(*thresholds)
+        log.setLevel(level)
+
+
+@contextmanager
+def other_database(env):
+    """Puts the database, the event log and the thread lifetime that these variables name in place of the test's."""
+    with patch.dict(os.environ, env):
+        database = ConnectionHandler({"default": environment.database("TRUNKLINE_DB", "trunkline.db")})["default"]
+    changed = {"EVENTS": env["TRUNKLINE_EVENTS"], "THREAD_TTL_HOURS": int(env.get("TRUNKLINE_THREAD_TTL_HOURS", 24))}
+    previous, connections["default"] = connections["default"], database
+    try:
+        with override_settings(**changed), patch.object(dialect, "_kept", type(dialect._kept)()):
+            yield
+    finally:
+        database.close()
+        connections["default"] = previous
+
+
+class Installation(Server):
+    """A folder with its own database: a SQLite file, or the address `database`. Its server is not started."""
+
+    def __init__(self, folder, database=None):
+        folder.mkdir(exist_ok=True)
+        self.file = folder / "trunkline.db"
+        settings = {"TRUNKLINE_RATE_LIMIT": "0", "TRUNKLINE_THREAD_TTL_HOURS": "876000"}
+        super().__init__(folder, TRUNKLINE_DB=str(database or self.file), **settings)
+
+    def admin(self, *args, stdin=b"", **env):
+        """In this process, if that is set up for this kind of database."""
+        env = {**self.env, **env}
+        if ("://" in env["TRUNKLINE_DB"]) != dialect.POSTGRES:
+            return self.run("admin", *args, stdin=stdin, **env)
+        with chdir(self.folder), other_database(env):
+            return run_here(["admin", *args], env=env, cwd=self.folder, stdin=stdin)
+
+    @contextmanager
+    def serving(self):
+        """Under a real server."""
+        try:
+            yield self.start()
+        finally:
+            self.kill()
+
+    def holding(self, file):
+        shutil.copyfile(file, self.file)
+        return self
+
+    def sql(self, script):
+        with closing(sqlite3.connect(self.file)) as database:
+            database.executescript(script)
+
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
+
+    def agents(self, tokens):
+        return [Agent(self, name, token) for name, token in tokens.items()]
