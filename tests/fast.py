@@ -12,7 +12,7 @@ LEFT_OUT = "need a process"
 _used = set()
 
 
-class NeedsProcess(BaseException):
+class NeedsProcess(pytest.skip.Exception):
     """Not an Exception, so that the code under test does not catch it."""
 
 
@@ -28,7 +28,7 @@ class Fast:
 
     def refuse_processes(self, event, arguments):
         if event in STARTS and self.is_testing:
-            self.refusal = NeedsProcess()
+            self.refusal = NeedsProcess(LEFT_OUT)
             raise self.refusal
 
     @pytest.hookimpl(wrapper=True)

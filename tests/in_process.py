@@ -4,6 +4,7 @@ import json
 from collections import defaultdict, deque
 from contextlib import contextmanager
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from django.db import transaction
@@ -11,6 +12,7 @@ from django.db import transaction
 from calls import rate_limit
 from phonebook import tokens
 from phonebook.presence import Presence, presence
+from tests.local import URL, Exchange, run_here
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal
 from trunkline_core.fields import validate
@@ -59,8 +61,9 @@ def bodies(messages):
 class Office:
     """The clock, and the verbs that need no token: `office.revoke(name="ben")`."""
 
-    def __init__(self, monkeypatch):
-        self.now = START
+    def __init__(self, monkeypatch, folder):
+        self.now, self.folder, self.url = START, folder, URL
+        self.exchange = Exchange(monkeypatch)
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(dialect, "database_now", lambda: self.now)
         # Both remember agents by id, and a rolled back id is handed out again.
@@ -75,14 +78,25 @@ class Office:
         self.now += milliseconds
 
     def hire(self, name):
-        return Member(**self.add(name=name))
+        return Member(**self.add(name=name), office=self)
+
+    def meanwhile(self, *actions):
+        """Each time that a command's request waits, the next of these happens, and the request is rung."""
+        self.exchange.while_waiting += actions
+
+    def cli(self, *args, stdin=b"", cwd=None, **env):
+        """Runs `trunkline ARGS`, `admin` too, with `folder` as its home and no identity."""
+        env = {"HOME": str(self.folder), "LANG": "C.UTF-8", **env}
+        with patch("trunkline_admin.commands.main.open_database"):  # it is open, and closing it would end the test's
+            return run_here(args, env=env, cwd=cwd or self.folder, stdin=stdin)
 
 
 class Member:
     """An agent. Every operation is a method that takes the fields of the wire: `ann.send(to="ben", body="hi")`."""
 
-    def __init__(self, name, token):
-        self.name, self.token = name, token
+    def __init__(self, name, token, office=None):
+        self.office, self.name, self.token = office, name, token
+        self.env = {"TRUNKLINE_URL": URL, "TRUNKLINE_TOKEN": token}
 
     def __getattr__(self, verb):
         if verb.startswith("_"):
@@ -96,6 +110,9 @@ class Member:
         caller = tokens.authenticate(self.token)
         caller.key, caller.peeking = key, peeking
         return perform(operation, data, caller, **(fixed or {}))
+
+    def cli(self, *args, **options):
+        return self.office.cli(*args, **{**self.env, **options})
 
     def thread_with(self, peer, *also):
         return self.call(to=peer.name, also=[other.name for other in also], subject="topic")["thread"]["id"]

@@ -1,26 +1,74 @@
 """Runs the commands in this process, and serves their requests with Django's handler. It stands in for the rig."""
 
+import asyncio
 import gc
 import logging
 import os
 import shutil
 import sqlite3
 import sys
+import threading
 from contextlib import ExitStack, chdir, closing, contextmanager
 from functools import partial
 from subprocess import CompletedProcess
 from tempfile import TemporaryFile
 from unittest.mock import patch
 
+import httpx
+from asgiref.sync import sync_to_async
 from django.db import connections
 from django.db.utils import ConnectionHandler
-from django.test import override_settings
+from django.test import Client, override_settings
 
 from tests import fast
 from tests.rig import INSTALLED, Agent, Server
 from trunkline.main import main as client_main
 from trunkline_admin.commands import main as admin
 from trunkline_core import dialect, environment, errors
+from trunkline_core.wakeups import Wait
+
+# Nothing listens here: `Exchange` answers before a socket is opened.
+URL = "http://127.0.0.1:4"
+
+
+class Exchange:
+    """Serves httpx's requests for URL with Django's handler, one at a time, in the test's own transaction."""
+
+    def __init__(self, monkeypatch):
+        self.requests, self.while_waiting = [], []
+        self.database, self.turn = connections["default"], threading.RLock()
+        send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
+        until_rung = Wait.until_rung
+
+        def handle(transport, request):
+            return self.answer(request) if _is_ours(request) else send(transport, request)
+
+        def handle_async(transport, request):
+            return asyncio.to_thread(self.answer, request) if _is_ours(request) else send_async(transport, request)
+
+        def act_or_wait(wait, seconds):
+            return sync_to_async(self.while_waiting.pop(0))() if self.while_waiting else until_rung(wait, seconds)
+
+        monkeypatch.setattr(httpx.HTTPTransport, "handle_request", handle)
+        monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", handle_async)
+        monkeypatch.setattr(Wait, "until_rung", act_or_wait)
+
+    def answer(self, request):
+        self.requests.append(request)
+        headers = {name: value for name, value in request.headers.items() if name != "transfer-encoding"}
+        kind, path = headers.pop("content-type", ""), request.url.raw_path.decode()
+        with self.turn:
+            connections["default"] = self.database  # a hook and the relay ask from other threads
+            self.database.inc_thread_sharing()
+            try:
+                response = Client().generic(request.method, path, request.read(), kind, headers=headers)
+            finally:
+                self.database.dec_thread_sharing()
+        return httpx.Response(response.status_code, headers=response.items(), stream=httpx.ByteStream(response.content))
+
+
+def _is_ours(request):
+    return str(request.url).startswith(f"{URL}/")
 
 
 def run_here(args, *, env, cwd, stdin=b""):
