@@ -20,7 +20,7 @@ from benchmarks import machine, report
 from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.processes import StartError
 from benchmarks.report import Row
-from benchmarks.rows import client, cluster, growth, load, parked, ring, sync
+from benchmarks.rows import client, cluster, growth, load, neighbours, parked, ring, sync
 from benchmarks.server import DAPHNE, PEER, TUNED, Side
 from benchmarks.wire import WrongReply
 
@@ -35,6 +35,7 @@ ROWS: dict[str, Callable[[Bench], Coroutine[None, None, list[Row]]]] = {
     "by-name": growth.by_name,
     "history": growth.history,
     "search": growth.search,
+    "neighbours": neighbours.neighbours,
     "memory": parked.memory,
     "quiet": parked.quiet,
     "cluster": cluster.cluster,

@@ -5,10 +5,11 @@ import json
 import time
 from typing import NamedTuple
 
-from benchmarks.wire import Connection, Json, WrongReply, expect
+from benchmarks.wire import Connection, Json, WrongReply, expect, parsed
 
 BODY_BYTES = 200
 LONGEST_WAIT_MS = 60_000
+UPLOAD_PART = bytes(range(256)) * 1024
 _serial = itertools.count(1)
 
 
@@ -97,6 +98,11 @@ class Agent(Connection):
 
     async def search(self, text: str) -> list[int]:
         return [message["id"] for message in messages_in(await self.request("GET", f"/api/search?text={text}"))]
+
+    async def upload(self, size: int) -> Json:
+        parts = [UPLOAD_PART] * (size // len(UPLOAD_PART))
+        attachment: Json = parsed(await self.exchange("POST", "/api/attachments?name=load", parts, 201))["attachment"]
+        return attachment
 
     async def listeners(self) -> set[str]:
         return {agent["name"] for agent in (await self.request("GET", "/api/agents"))["agents"] if agent["listening"]}

@@ -1,6 +1,7 @@
 """What all rows share: the sides, the sizes, servers on seeded databases, and taking turns."""
 
 import contextlib
+import math
 import os
 import shutil
 import statistics
@@ -33,6 +34,7 @@ class Sizes:
     young: Dataset
     old: Dataset
     searched: Dataset
+    shared: Dataset
 
 
 FULL = Sizes(
@@ -47,6 +49,7 @@ FULL = Sizes(
     young=Dataset(messages=1_000),
     old=Dataset(threads=10_000, messages=1_000_000),
     searched=Dataset(threads=1_000, messages=100_000),
+    shared=Dataset(threads=20_000, open=20_000, messages=100_000, crowd=2_000),
 )
 QUICK = replace(
     FULL,
@@ -59,6 +62,7 @@ QUICK = replace(
     large_crowd=500,
     old=Dataset(threads=1_000, messages=20_000),
     searched=Dataset(threads=100, messages=10_000),
+    shared=Dataset(threads=1_000, open=1_000, messages=10_000, crowd=200),
 )
 
 
@@ -79,6 +83,9 @@ class Stopwatch:
 
     def medians(self) -> dict[str, float]:
         return {step: statistics.median(laps) for step, laps in self._laps.items()}
+
+    def percentiles(self, percent: int) -> dict[str, float]:
+        return {step: sorted(laps)[math.ceil(len(laps) * percent / 100) - 1] for step, laps in self._laps.items()}
 
 
 class Bench:

@@ -48,11 +48,12 @@ def token_of(name: str) -> str:
 class Dataset:
     """Alice is in all `threads` and has read all `messages`, which is the worst case for her verbs.
 
-    Thread 1, with Bob, holds every tenth message. The first ten threads are open; the others were hung up or have
-    gone idle. Each of `crowd` further agents has one thread, with the agent `operator`.
+    Thread 1, with Bob, holds every tenth message. The first `open` threads are open; the others were hung up or
+    have gone idle. Each of `crowd` further agents has one thread, with the agent `operator`.
     """
 
     threads: int = OPEN_THREADS
+    open: int = OPEN_THREADS
     messages: int = 0
     crowd: int = 0
 
@@ -75,8 +76,8 @@ class Dataset:
     def _threads(self, now: int) -> Iterator[Record]:
         long_ago = now - WEEK_MS
         for thread in range(1, self.threads + 1):
-            active = now if thread <= OPEN_THREADS else long_ago
-            hung_up = thread > OPEN_THREADS and thread % 2
+            active = now if thread <= self.open else long_ago
+            hung_up = thread > self.open and thread % 2
             status, ended_by, ended_at = ("ended", "alice", active) if hung_up else ("open", None, None)
             yield thread, "alice", _colleague_in(thread), "alice", status, ended_by, long_ago, ended_at, active
         for line in self.crowd_lines():

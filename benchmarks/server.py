@@ -70,6 +70,12 @@ class Server:
     def megabytes(self) -> float:
         return sum(member.memory_info().rss for member in family(self._process)) / 1e6
 
+    def peak_megabytes(self) -> float:
+        """Where the system keeps no such mark, the present size."""
+        statuses = [Path(f"/proc/{member.pid}/status") for member in family(self._process)]
+        marks = [int(status.read_text().partition("VmHWM:")[2].split()[0]) for status in statuses if status.exists()]
+        return sum(marks) * 1024 / 1e6 or self.megabytes()
+
     def cpu_seconds(self) -> float:
         times = [member.cpu_times() for member in family(self._process)]
         return sum(spent.user + spent.system for spent in times)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from typing import Any, Self
 
 from benchmarks.processes import LOOPBACK
@@ -17,6 +18,14 @@ class WrongReply(Exception):
 def expect(what: str, actual: object, expected: object) -> None:
     if actual != expected:
         raise WrongReply(f"{what}: expected {expected!r:.500}, got {actual!r:.500}")
+
+
+def parsed(content: bytes) -> Json:
+    try:
+        reply: Json = json.loads(content)
+    except ValueError as error:
+        raise WrongReply(f"no readable reply: {content!r:.500}") from error
+    return reply
 
 
 class Connection:
@@ -37,21 +46,27 @@ class Connection:
         self._writer.close()
 
     async def request(self, method: str, path: str, payload: Json | None = None, status: int = 200) -> Json:
+        body = b"" if payload is None else json.dumps(payload).encode()
+        return parsed(await self.exchange(method, path, [body], status))
+
+    async def exchange(self, method: str, path: str, parts: Sequence[bytes] = (), status: int = 200) -> bytes:
         if self._reader.at_eof():  # servers close connections that idle for a few seconds
             self._writer.close()
             await self._connect()
-        body = b"" if payload is None else json.dumps(payload).encode()
-        head = f"{method} {path} HTTP/1.1\r\n{self._headers}Content-Length: {len(body)}\r\n\r\n"
-        self._writer.write(head.encode() + body)
+        head = f"{method} {path} HTTP/1.1\r\n{self._headers}Content-Length: {sum(map(len, parts))}\r\n\r\n"
+        self._writer.write(b"".join([head.encode(), *parts[:1]]))
         try:
             async with asyncio.timeout(REPLY_SECONDS):
+                for part in parts[1:]:
+                    await self._writer.drain()
+                    await asyncio.sleep(0)
+                    self._writer.write(part)
                 answered, content = await self._read_reply()
-            if answered != status:
-                raise WrongReply(f"{method} {path}: expected status {status}, got {answered} {content!r:.500}")
-            reply: Json = json.loads(content)
         except (OSError, EOFError, ValueError) as error:
             raise WrongReply(f"{method} {path}: no readable reply: {error!r}") from error
-        return reply
+        if answered != status:
+            raise WrongReply(f"{method} {path}: expected status {status}, got {answered} {content!r:.500}")
+        return content
 
     async def _connect(self) -> None:
         self._reader, self._writer = await asyncio.open_connection(LOOPBACK, self._port)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from calls import paging
 from calls import serializers as s
@@ -9,7 +10,7 @@ from calls.models import Attachment, Blob, Participant
 from phonebook.agents import require_not_paused
 from trunkline_core import clock, limits
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Operation
+from trunkline_core.operations import Caller, Operation, Write
 
 UNSENT_KEPT_MS = clock.HOUR
 SWEEP_FILES = 4
@@ -20,20 +21,25 @@ SWEEP_FILES = 4
     "Store the request body as a file, for one message to use within an hour.",
     s.UploadInput,
     201,
+    lengthy=True,
     upload=True,
 )
-def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = None) -> s.Uploaded:
+def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = None) -> Write[s.Uploaded]:
+    digest = hashlib.sha256(content).hexdigest()
+    if sha256 is not None and sha256.lower() != digest:
+        raise invalid("sha256", "does not match the bytes that arrived: upload the file again")
+    return Write(partial(_keep_upload, name=name, content=content, digest=digest))
+
+
+def _keep_upload(caller: Caller, name: str, content: bytes, digest: str) -> s.Uploaded:
     require_not_paused(caller)
     if Attachment.objects.filter(message=None, owner_id=caller.id).count() >= limits.UNSENT_UPLOADS:
         message = f"you have {limits.UNSENT_UPLOADS} uploads that no message uses: send them, or wait an hour"
         raise Refusal("RATE_LIMITED", message, retry_after=UNSENT_KEPT_MS // clock.SECOND)
-    attachment = _store(caller, name, content)
-    if sha256 is not None and sha256.lower() != attachment.sha256:
-        raise invalid("sha256", "does not match the bytes that arrived: upload the file again")
-    return {"attachment": paging.attachment_view(attachment)}
+    return {"attachment": paging.attachment_view(_store(caller, name, content, digest))}
 
 
-@Operation("download", "The bytes of an attachment.", s.DownloadInput, writes=False)
+@Operation("download", "The bytes of an attachment.", s.DownloadInput, writes=False, lengthy=True)
 def download(caller: Caller, *, attachment_id: int) -> s.File:
     mine = Participant.objects.filter(agent_id=caller.id).values("thread_id")
     attachment = Attachment.objects.filter(id=attachment_id, message__thread_id__in=mine).first()
@@ -86,12 +92,12 @@ def sweep() -> bool:
     return len(ids) == SWEEP_FILES
 
 
-def _store(caller: Caller, name: str, content: bytes) -> Attachment:
+def _store(caller: Caller, name: str, content: bytes, digest: str = "") -> Attachment:
     attachment = Attachment.objects.create(
         owner_id=caller.id,
         name=name,
         size=len(content),
-        sha256=hashlib.sha256(content).hexdigest(),
+        sha256=digest or hashlib.sha256(content).hexdigest(),
         created_at=clock.now(),
     )
     Blob.objects.create(attachment=attachment, content=content)

@@ -96,6 +96,7 @@ def _text_of(message: s.MessageShape, wanted: int | str) -> str:
     "Find a substring in your threads, in any case. Gives excerpts, newest first.",
     s.SearchInput,
     writes=False,
+    lengthy=True,
 )
 def search(
     caller: Caller,

@@ -117,7 +117,7 @@ def _set_state(thread_id: int, open_hour: int | None, **columns: Any) -> None:
     Participant.objects.filter(thread_id=thread_id).update(open_hour=open_hour)
 
 
-@Operation("threads", "List your threads, latest activity first.", s.ThreadsInput, writes=False)
+@Operation("threads", "List your threads, latest activity first.", s.ThreadsInput, writes=False, lengthy=True)
 def list_threads(caller: Caller, *, status: str = "open", limit: int | None = None) -> s.Threads:
     since, mine = active_since(), Participant.objects.filter(agent_id=caller.id)
     if status == "open":

@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
+from mcp_bridge.origins import require_own_origin
 from mcp_bridge.tool_call import ToolCall
 from mcp_bridge.waits import cancel_if_asked
 from trunkline_core.errors import Refusal
@@ -19,6 +20,7 @@ def _sdk() -> asyncio.Task[ModuleType]:
 
 
 async def answer(request: Incoming) -> Outgoing:
+    require_own_origin(request)
     if request.method != "POST":
         refusal = Refusal("METHOD_NOT_ALLOWED", "this MCP server is stateless, and has no stream: use POST")
         return Outgoing.refusing(refusal)._replace(headers={**JSON_TYPE, "allow": "POST"})
@@ -26,7 +28,11 @@ async def answer(request: Incoming) -> Outgoing:
     cancel_if_asked(request.credentials("bearer"), request.body)
     if not _sdk.cache_info().currsize:
         await call.require_caller()
-    sdk = await asyncio.shield(_sdk())
+    try:
+        sdk = await asyncio.shield(_sdk())
+    except Exception:
+        _sdk.cache_clear()  # it may have lacked only a file descriptor
+        raise
     reply: Outgoing = await sdk.answer(call, request.body)
     if reply.status == 400 and (bare := _set_arguments_aside(call, request.body)):
         reply = await sdk.answer(call, bare)

@@ -10,10 +10,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from mcp_bridge.tool_call import ToolCall
-from mcp_bridge.tools import ADDITIVE, INSTRUCTIONS, TOOLS
+from mcp_bridge.tools import ADDITIVE, INSTRUCTIONS, SCHEMAS, TOOLS
 from trunkline_core.http import Message, Outgoing
 
-SCHEMAS = {name: tool.schema() for name, tool in TOOLS.items()}
 LISTING = [
     types.Tool(
         name=name,

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mcp_bridge.arguments import as_typed
 from mcp_bridge.results import as_text
-from mcp_bridge.tools import TOOLS
+from mcp_bridge.tools import SCHEMAS, TOOLS
 from mcp_bridge.waits import cancellable
 from trunkline_core.errors import ClientLeft, Refusal, as_refusal
 from trunkline_core.http import Incoming
@@ -28,7 +29,8 @@ class ToolCall:
 
     async def call_tool(self, name: str, arguments: dict[str, Any], request_id: object) -> tuple[str, bool]:
         """The result's text, and whether it is a refusal."""
-        self._invocation = invocation = self._invocation_of(name, self.unparsable_arguments or arguments)
+        arguments = as_typed(self.unparsable_arguments or arguments, SCHEMAS.get(name, {}))
+        self._invocation = invocation = self._invocation_of(name, arguments)
         try:
             with cancellable(invocation, request_id):
                 reply = await invocation.run()
@@ -45,9 +47,8 @@ class ToolCall:
         if (tool := TOOLS.get(name)) is None:
             unknown = Refusal("NOT_FOUND", f"no such tool: there are {', '.join(TOOLS)}")
             return self._invoke(AUTHENTICATE, unknown)
-        given = {argument: value for argument, value in arguments.items() if value is not None}
-        operation, data = tool.choose(given)
-        return self._invoke(operation, data, key=given.get("key"), fixed=tool.fixed)
+        operation, data = tool.choose(arguments)
+        return self._invoke(operation, data, key=arguments.get("key"), fixed=tool.fixed)
 
     def _invoke(self, operation: Operation, data: dict[str, Any] | Refusal, **more: Any) -> Invocation:
         token = self.request.credentials("bearer")

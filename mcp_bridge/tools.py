@@ -102,7 +102,7 @@ def _property(field: Any, meaning: str | None = None) -> dict[str, Any]:
     return {**schema, "description": meaning} if meaning else schema
 
 
-READ_ONLY = {"readOnlyHint": True}
+READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
 # Without these a harness must assume that a tool destroys data, and may ask its user before each call.
 ADDITIVE = {"destructiveHint": False, "openWorldHint": False}
 SEND_ARGUMENTS = ("replyTo", "threadId", "to", "body", "files", "ackThrough", "ifCurrent")
@@ -148,3 +148,4 @@ TOOLS = FITTED | {
     for operation in by_method.values()
     if operation.tool
 }
+SCHEMAS = {name: tool.schema() for name, tool in TOOLS.items()}

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from phonebook import leases, names, tokens
 from phonebook import serializers as s
 from phonebook.models import Agent, Invite, Server
-from phonebook.presence import presence
+from phonebook.presence import HEARTBEAT_MS, presence
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
@@ -15,9 +15,10 @@ from trunkline_core.wakeups import mailbox, switchboard
 
 @Operation("health", "Whether the server and its database work.", public=True, logged_as=())
 def health() -> s.Health:
-    """Writes, because a locked or full database can still be read."""
+    """A locked or full database can still be read, so this takes the lock, and writes if the heartbeat is late."""
     dialect.require_storage()
-    Server.objects.filter(id=presence.server_id or 0).update(seen_at=dialect.database_now())
+    now = dialect.database_now()
+    Server.objects.filter(id=presence.server_id or 0, seen_at__lt=now - HEARTBEAT_MS - clock.SECOND).update(seen_at=now)
     return {"ok": True}
 
 
@@ -45,7 +46,9 @@ def register(*, invite_code: str, name: str | None = None) -> s.Registered:
     return {"name": name, "token": token}
 
 
-@Operation("phonebook", "List the agents, their status, and whether each is listening.", writes=False, tool=True)
+@Operation(
+    "phonebook", "List the agents, their status, and whether each is listening.", lengthy=True, writes=False, tool=True
+)
 def phonebook(caller: Caller) -> s.Phonebook:
     return {"agents": entries()}
 

@@ -16,7 +16,7 @@ from tests.local import URL, Exchange, run_here
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal
 from trunkline_core.fields import validate
-from trunkline_core.operations import OPERATIONS, NotYet
+from trunkline_core.operations import OPERATIONS, NotYet, Write
 from trunkline_core.routes import api_routes
 
 START = 1_800_000_000_000
@@ -35,6 +35,8 @@ def perform(operation, data, *caller, **fixed):
     arguments.pop("wait_ms", None)
     with transaction.atomic():
         outcome = operation.service(*caller, **arguments, **fixed)
+        if isinstance(outcome, Write):
+            outcome = outcome.rest(*caller)
     result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
     if isinstance(result, Refusal):
         raise result

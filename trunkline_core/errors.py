@@ -1,5 +1,6 @@
 """The one table of errors, and the way from any exception into it."""
 
+import errno
 import logging
 import time
 import traceback
@@ -30,8 +31,8 @@ STATUSES = {
     "INTERNAL": 500,
     "UNAVAILABLE": 503,
 }
-OUTAGE_LOG_SECONDS = 30
-_outage_logged_at = float("-inf")
+REPEAT_WARNING_SECONDS = 30
+_warned_at: dict[str, float] = {}
 
 
 class Refusal(Exception):
@@ -77,20 +78,28 @@ def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if is_outage(error):
-        _log_outage(error)
+        _warn_seldom("the database is unavailable, so requests get 503: %s", first_line(error))
         message = "the server's database is locked, full or down: try again shortly, with the same idempotency key"
         return Refusal("UNAVAILABLE", message, retry_after=1)
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        return out_of_files()
     # The place only: the text of an exception may quote a body or a token.
     log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Refusal("INTERNAL", "the server hit a bug: its log has the place, please report it")
+
+
+def out_of_files() -> Refusal:
+    cure = "raise the hard limit (`ulimit -Hn`, or LimitNOFILE under systemd) and restart"
+    _warn_seldom("too many open files: each connection takes a file descriptor, so some are refused; %s", cure)
+    message = "the server is at its limit of open files: try again shortly, and have the operator raise it"
+    return Refusal("UNAVAILABLE", message, retry_after=5)
 
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-def _log_outage(error: Exception) -> None:
-    global _outage_logged_at
-    if time.monotonic() - _outage_logged_at > OUTAGE_LOG_SECONDS:
-        _outage_logged_at = time.monotonic()
-        log.warning("the database is unavailable, so requests get 503: %s", first_line(error))
+def _warn_seldom(template: str, detail: str) -> None:
+    if time.monotonic() - _warned_at.get(template, float("-inf")) > REPEAT_WARNING_SECONDS:
+        _warned_at[template] = time.monotonic()
+        log.warning(template, detail)

@@ -118,7 +118,7 @@ def common_headers(length: int) -> dict[str, str]:
         "date": _date(int(time.time())),
         "cache-control": "no-store",
         "x-content-type-options": "nosniff",
-        **({"connection": "close"} if switchboard.closing else {}),
+        **({"connection": "close"} if switchboard.closing or switchboard.is_full else {}),
     }
 
 

@@ -24,6 +24,8 @@ PARKED_PER_AGENT = 1_000
 
 HEADER_BYTES = 16 * 2**10
 REQUEST_BYTES = 2**20
+# Of uploads above that size. Each is held in memory, and the others wait their turn.
+UPLOADS_AT_ONCE = 3
 # For the headers, and again for the body, which earns another second with every 32 KiB.
 REQUEST_SECONDS = 30
 BYTES_PER_EXTRA_SECOND = 32 * 2**10

@@ -38,8 +38,15 @@ class NotYet(Generic[R]):
     retry_in_ms: int | None = None
 
 
+@dataclass(slots=True)
+class Write(Generic[R]):
+    """From a service that has done its slow part on a reader: the rest, which the runner hands to a writer."""
+
+    rest: Callable[[Caller], R]
+
+
 # A refusal that is raised undoes the service's writes; one that is returned keeps them.
-Outcome: TypeAlias = R | NotYet[R] | Refusal
+Outcome: TypeAlias = R | NotYet[R] | Write[R] | Refusal
 
 
 @dataclass(eq=False)
@@ -56,6 +63,8 @@ class Operation:
     public: bool = False
     # Showing mail is a write, too.
     writes: bool = True
+    # Takes longer the more data there is. It runs apart from quick requests, and writes only by returning `Write`.
+    lengthy: bool = False
     # Takes an idempotency key.
     keyed: bool = False
     # Has `waitMs`. It is rung for the caller's mail or, if there is a `topic`, for that.

@@ -14,11 +14,14 @@ from django.utils.module_loading import import_string
 from trunkline_core import clock, events, limits, workers
 from trunkline_core.errors import ClientLeft, Refusal, as_refusal
 from trunkline_core.fields import Input, Text, validate
-from trunkline_core.operations import OPERATIONS, Caller, NotYet, Operation, Outcome, R
+from trunkline_core.operations import OPERATIONS, Caller, NotYet, Operation, Outcome, R, Write
+from trunkline_core.turns import Turns
 from trunkline_core.wakeups import Wait, switchboard
 
 # The runner serves every shape of reply alike.
 Reply = Mapping[str, Any]
+
+_lengthy = Turns(workers.LENGTHY_READERS)
 
 
 class KeyInput(Input):
@@ -68,7 +71,7 @@ class Invocation:
         started = time.monotonic()
         result: Reply | Refusal = {}
         watch = None
-        if self.operation.waits and self.disconnected:
+        if self.disconnected and (self.operation.waits or self.operation.lengthy):
             watch = asyncio.ensure_future(self.disconnected())
             watch.add_done_callback(self._abandon)
         try:
@@ -107,13 +110,21 @@ class Invocation:
         return not (self._cancelled or switchboard.closing)
 
     async def _settle(self) -> Reply:
-        pool: workers.Pool = workers.CallersThread()
-        if self.disconnected:
-            pool = workers.writers() if self.operation.writes else workers.readers()
-        outcome = await pool.submit(self._begin)
+        pool = self._pool(workers.writers if self.operation.writes else workers.readers)
+        if self.operation.lengthy and self.disconnected:
+            async with _lengthy.take(self.token):
+                outcome = await workers.lengthy_readers().submit(self._begin)
+        else:
+            outcome = await pool.submit(self._begin)
+        if isinstance(outcome, Write):
+            rest = outcome.rest
+            return await self._pool(workers.writers).submit(lambda: rest(self._authenticate()))
         if isinstance(outcome, NotYet) and self._wait_ms:
             outcome = await self._wait(outcome, pool)
         return _final(outcome)
+
+    def _pool(self, of_server: Callable[[], workers.Workers]) -> workers.Pool:
+        return of_server() if self.disconnected else workers.CallersThread()
 
     def _begin(self) -> Outcome[Reply]:
         operation = self.operation
@@ -211,4 +222,5 @@ def _final(outcome: Outcome[Reply]) -> Reply:
     result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
     if isinstance(result, Refusal):
         raise result
+    assert not isinstance(result, Write), "an operation that waits cannot return Write"
     return result

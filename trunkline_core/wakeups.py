@@ -1,6 +1,7 @@
 """Parked requests, and ringing them. A ring is only a hint to read again, and costs the same however many wait."""
 
 import asyncio
+import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -9,7 +10,7 @@ from functools import partial
 from django.db import transaction
 
 from trunkline_core import limits
-from trunkline_core.errors import Refusal
+from trunkline_core.errors import Refusal, out_of_files
 
 
 def mailbox(agent_id: int) -> str:
@@ -51,12 +52,19 @@ class Switchboard:
         # Tells the other servers of a ring, if there is a way to.
         self.ring_others: Callable[[Collection[str]], None] | None = None
         self.closing = False
+        # How many requests may be parked, since each holds an open file.
+        self.room = sys.maxsize
+        self.parked_count = 0
         # Rises whenever an agent starts or stops listening.
         self.presence_changes = 0
         self._lock = threading.Lock()
         self._waits: dict[str, set[Wait]] = {}
         self._parked: Counter[int] = Counter()
         self._listening: Counter[int] = Counter()
+
+    @property
+    def is_full(self) -> bool:
+        return self.parked_count >= self.room
 
     def park(self, wait: Wait, agent_id: int, topic: str | None) -> None:
         """Every wait hears its agent's mailbox, because a revoke rings there."""
@@ -66,6 +74,8 @@ class Switchboard:
             if self._parked[agent_id] >= limits.PARKED_PER_AGENT:
                 message = f"you have {limits.PARKED_PER_AGENT} requests waiting already: stop some, one is enough"
                 raise Refusal("RATE_LIMITED", message, retry_after=5)
+            if self.is_full:
+                raise out_of_files()
             wait.agent_id, wait.listens = agent_id, topic is None
             wait.topics = (mailbox(agent_id), topic) if topic else (mailbox(agent_id),)
             for name in wait.topics:
@@ -87,6 +97,7 @@ class Switchboard:
             counter[wait.agent_id] += step
             if not counter[wait.agent_id]:
                 del counter[wait.agent_id]
+        self.parked_count += step
         self.presence_changes += wait.listens
 
     def ring_on_commit(self, topics: Collection[str]) -> None:
@@ -119,10 +130,6 @@ class Switchboard:
     def parked_agents(self) -> set[int]:
         with self._lock:
             return set(self._parked)
-
-    def parked_count(self) -> int:
-        with self._lock:
-            return self._parked.total()
 
     def listening_agents(self) -> set[int]:
         with self._lock:

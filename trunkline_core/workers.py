@@ -19,7 +19,8 @@ from trunkline_core.errors import is_outage
 T = TypeVar("T")
 
 POSTGRES_WRITERS = 6
-READERS = 4
+READERS = 2
+LENGTHY_READERS = 2
 JOBS_PER_COMMIT = 100
 # Above the wait for a lock, and below the client's wait for a reply.
 STUCK_SECONDS = 8
@@ -142,5 +143,10 @@ def writers() -> Workers:
 
 @cache
 def readers() -> Workers:
-    """Apart from the writers, so that a long search never holds up a send."""
     return Workers("reader", threads=READERS, atomic=False)
+
+
+@cache
+def lengthy_readers() -> Workers:
+    """Apart from the others, so that a search or a long listing holds up neither a send nor a hook."""
+    return Workers("lengthy", threads=LENGTHY_READERS, atomic=False)

@@ -44,7 +44,7 @@ def test_a_client_that_left_before_it_was_parked_is_never_parked(board):
     wait = Wait()
     board.release(wait)
     board.park(wait, 1, None)
-    assert (board.parked_count(), board.topics()) == (0, [])
+    assert (board.parked_count, board.topics()) == (0, [])
 
 
 def test_one_agent_parks_1000_requests_at_most(board):
@@ -54,4 +54,4 @@ def test_one_agent_parks_1000_requests_at_most(board):
     parked(board, 2)
     board.release(waiters[0])
     parked(board, 1)
-    assert board.parked_count() == 1001
+    assert board.parked_count == 1001

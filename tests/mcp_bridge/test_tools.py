@@ -56,7 +56,7 @@ def test_null_means_absent(alice, bob):
     ("tool", "arguments", "field"),
     [
         ("send", {"to": "bob", "text": "x"}, "text"),
-        ("send", {"threadId": "1", "body": "x"}, "threadId"),
+        ("send", {"threadId": "one", "body": "x"}, "threadId"),
         ("send", {"threadId": 2**64, "body": "x"}, "threadId"),
         ("send", {"to": "bob", "body": "a\0b"}, "body"),
         ("send", {"to": "bob", "body": "x", "key": 5}, "key"),

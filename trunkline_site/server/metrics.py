@@ -31,7 +31,7 @@ def observe(event: events.Event) -> None:
 
 class Gauges(Collector):
     def collect(self) -> Iterator[Gauge]:
-        yield Gauge("trunkline_parked_polls", "Requests waiting on this server.", switchboard.parked_count())
+        yield Gauge("trunkline_parked_polls", "Requests waiting on this server.", switchboard.parked_count)
         if settings.REDIS_URL:
             yield Gauge("trunkline_redis_up", "Whether rings get through Redis.", switchboard.ring_others is not None)
         loop = switchboard.loop

@@ -11,6 +11,7 @@ from phonebook.presence import HEARTBEAT_MS, presence
 from trunkline_core import dialect, workers
 from trunkline_core.errors import as_refusal
 from trunkline_core.wakeups import mailbox, switchboard
+from trunkline_site.server import open_files
 
 LOOK_SECONDS = 1
 SWEEP_SECONDS = 60
@@ -24,6 +25,7 @@ def chores() -> list[Coroutine[Any, Any, None]]:
         _every(LOOK_SECONDS, Lookout().look),
         _every(PUBLISH_SECONDS, Publisher().publish),
         _every(LOOK_SECONDS, _save_sightings),
+        _every(LOOK_SECONDS, open_files.check),
         _every(SWEEP_SECONDS, _sweep),
     ]
 

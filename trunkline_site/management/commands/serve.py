@@ -3,7 +3,6 @@ import gc
 import socket
 import sys
 from argparse import RawDescriptionHelpFormatter
-from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -20,6 +19,8 @@ from trunkline_core import environment
 from trunkline_core.errors import first_line
 from trunkline_site.entry import NAMED_SETTINGS, OUR_SETTINGS, chosen_settings
 
+# A request changes threads several times, and beside a busy one waits this long each time. Python's default is 5 ms.
+SWITCH_SECONDS = 0.0002
 EXAMPLES = """\
 It takes its settings from the environment:
   trunkline serve
@@ -49,6 +50,7 @@ class Command(BaseCommand):
     def _serve(self) -> None:
         _import_drf_alone()
         from trunkline_site.routing import router, settings_that_need_django
+        from trunkline_site.server import open_files
         from trunkline_site.server.request_limits import RequestLimits
 
         if settings.SERVER == "uvicorn":
@@ -67,9 +69,10 @@ class Command(BaseCommand):
                 _bind(settings.METRICS_PORT, "TRUNKLINE_METRICS_PORT").close()
                 import_module("trunkline_site.server.metrics").serve(settings.BIND, settings.METRICS_PORT)
             connection.close()
-            _allow_many_connections()
+            open_files.allow_many()
             server = import_module(f"trunkline_site.server.{settings.SERVER}")
             application = RequestLimits(router(fast=True))
+            sys.setswitchinterval(SWITCH_SECONDS)
             gc.freeze()  # the collector need not walk all these modules again
             server.run(application, listener, lambda: print(greeting, flush=True))
 
@@ -89,7 +92,8 @@ def _import_drf_alone() -> None:
 
 
 def _greeting(port: int) -> str:
-    line = f"trunkline listening on {settings.BIND}:{port} (db: {describe()})"
+    host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
+    line = f"trunkline listening on {host}:{port} (db: {describe()})"
     if Agent.objects.living().exists():
         return line
     program = "python manage.py" if sys.argv[0].endswith("manage.py") else "trunkline"
@@ -138,15 +142,3 @@ def _reach_redis() -> None:
     except (redis.RedisError, ValueError) as error:
         cure = "start it, or correct TRUNKLINE_REDIS, or unset that to run without it"
         raise CommandError(f"cannot reach Redis ({first_line(error)}): {cure}") from None
-
-
-def _allow_many_connections() -> None:
-    """Each parked poll is an open file, and the usual soft limit is 1,024 or less."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in (hard, 10_240):  # macOS refuses its own hard limit
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-                return
