@@ -9,7 +9,7 @@ from trunkline_core.http import compact_json
 from trunkline_core.runner import Reply
 
 # Fields that 0.2 did not have, and that say nothing when they are empty.
-OMITTED_IF_EMPTY = {"crossed", "attachments", "more", "unseen", "skipped", "peers"}
+OMITTED_IF_EMPTY = {"crossed", "attachments", "more", "unseen", "skipped", "peers", "roles", "waiting"}
 ALSO_OMITTED_BY = {"send": "messages", "snapshot": "leases"}
 # A harness may cut a long result short.
 FIRST = ("hint", "answer", "messages")

@@ -7,6 +7,7 @@ from phonebook import leases, names, tokens
 from phonebook import serializers as s
 from phonebook.models import Agent, Invite, Server
 from phonebook.presence import HEARTBEAT_MS, presence
+from phonebook.roles import roles_by_agent, roles_of, set_roles
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
@@ -47,30 +48,43 @@ def register(*, invite_code: str, name: str | None = None) -> s.Registered:
 
 
 @Operation(
-    "phonebook", "List the agents, their status, and whether each is listening.", lengthy=True, writes=False, tool=True
+    "phonebook", "List the agents, their status and roles, and who listens.", lengthy=True, writes=False, tool=True
 )
 def phonebook(caller: Caller) -> s.Phonebook:
     return {"agents": entries()}
 
 
 def entries() -> list[s.AgentShape]:
-    listening = presence.listening()
+    listening, roles = presence.listening(), roles_by_agent()
     living = Agent.objects.living().values_list("name", "id", "status", "last_seen_at")
     return [
-        {"name": name, "status": status, "lastSeenAt": presence.last_seen(key, seen_at), "listening": key in listening}
+        {
+            "name": name,
+            "status": status,
+            "lastSeenAt": presence.last_seen(key, seen_at),
+            "listening": key in listening,
+            "roles": roles[key],
+        }
         for name, key, status, seen_at in sorted(living)
     ]
 
 
-@Operation("whoami", "Your own name and status.", writes=False)
+@Operation("whoami", "Your own name, status and roles, and whether you are paused.", writes=False)
 def whoami(caller: Caller) -> s.Me:
-    return {"name": caller.name, "status": Agent.objects.values_list("status", flat=True).get(id=caller.id)}
+    me: s.Me = {"name": caller.name, "status": Agent.objects.values_list("status", flat=True).get(id=caller.id)}
+    if roles := roles_of(caller.id):
+        me["roles"] = roles
+    if caller.pause_reason is not None:
+        me["paused"], me["pauseReason"] = True, caller.pause_reason
+    return me
 
 
-@Operation("checkin", "Set the status that others see in the phonebook.", s.CheckinInput, tool=True)
-def checkin(caller: Caller, *, status: str | None = None) -> s.Me:
+@Operation("checkin", "Set your status, or replace your roles.", s.CheckinInput, tool=True)
+def checkin(caller: Caller, *, status: str | None = None, roles: list[str] | None = None) -> s.Me:
     if status is not None:
         Agent.objects.filter(id=caller.id).update(status=status)
+    if roles is not None:
+        set_roles(caller.id, roles)
     return whoami(caller)
 
 

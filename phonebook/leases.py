@@ -1,9 +1,12 @@
 """Leases: who may touch a shared thing now. They run on the database's clock, which all servers share."""
 
+from functools import partial
+
 from django.db.models import QuerySet
 
+from phonebook import lease_queue, tokens
 from phonebook import serializers as s
-from phonebook import tokens
+from phonebook.lease_queue import Place
 from phonebook.models import Lease
 from phonebook.names import quoted
 from trunkline_core import clock, dialect, limits
@@ -25,7 +28,10 @@ def held(now: int) -> QuerySet[Lease]:
 
 @Operation("lease-list", "List the leases held now.", writes=False)
 def list_leases(caller: Caller | None = None) -> s.Leases:
-    return {"leases": sorted(map(_view, held(dialect.database_now())), key=lambda lease: lease["name"])}
+    now = dialect.database_now()
+    leases = sorted(held(now), key=str)
+    waiting = lease_queue.names_by_lease(now) if leases else {}
+    return {"leases": [_view(lease, waiting[lease.name]) for lease in leases]}
 
 
 @Operation(
@@ -47,11 +53,19 @@ def take(
     lease, now = _lock(name)
     if fence is not None and not (lease and lease.fence == fence and _belongs(lease, caller, claim)):
         raise Refusal("LEASE_LOST", f"your lease on {quoted(name)} has ended: stop that work, and take it again")
+    place = Place(name, caller.id, _hashed(claim))
     if lease and not _belongs(lease, caller, claim):
-        return NotYet(_taken(lease, caller, now), retry_in_ms=lease.expires_at - now)
+        _queue(caller, name, place, now)
+        return NotYet(_taken(lease, caller, now), retry_in_ms=min(lease.expires_at - now, lease_queue.HEARTBEAT_MS))
     if lease is None:
         _require_room(caller, now)
         lease = Lease.objects.filter(name=name).first() or Lease(name=name)
+        if ahead := place.first_ahead(now, patient=caller.may_wait):
+            _queue(caller, name, place, now)
+            return NotYet(_promised(lease, ahead, now), retry_in_ms=lease_queue.BETWEEN_POLLS_MS // 4)
+        caller.afterwards.clear()
+        if place.give_up():
+            switchboard.ring_on_commit([topic(name)])  # the next waiter sets its alarm for this lease's end
         lease.holder_id, lease.claim_hash, lease.note = caller.id, _hashed(claim), None
         lease.fence += 1
     elif now + ttl_seconds * clock.SECOND < lease.expires_at:
@@ -59,7 +73,22 @@ def take(
     lease.note = lease.note if note is None else note
     lease.expires_at = now + ttl_seconds * clock.SECOND
     lease.save()
-    return {"lease": _view(lease)}
+    return {"lease": _view(lease, _waiting(name, now))}
+
+
+def _queue(caller: Caller, name: str, place: Place, now: int) -> None:
+    if caller.may_wait:
+        place.keep(now)
+        caller.afterwards["end poll"] = partial(_end_poll, name, place)
+
+
+def _end_poll(name: str, place: Place) -> None:
+    dialect.lock("lease", name)
+    place.end_poll()
+
+
+def _waiting(name: str, now: int) -> list[str]:
+    return lease_queue.names_by_lease(now, name)[name]
 
 
 @Operation("lease-release", "Give up a lease.", s.ReleaseInput)
@@ -118,14 +147,23 @@ def _taken(lease: Lease, caller: Caller, now: int) -> Refusal:
     note = f" ({quoted(lease.note)})" if lease.note else ""
     seconds = -((now - lease.expires_at) // clock.SECOND)
     message = f"{quoted(lease.name)} is held by {holder}{note} for {seconds} s more: wait for it, or ask the holder"
-    return Refusal("LEASE_HELD", message, {"lease": _view(lease)})
+    others = [name for name in _waiting(lease.name, now) if name != caller.name]
+    return Refusal("LEASE_HELD", message, {"lease": _view(lease, others)})
 
 
-def _view(lease: Lease) -> s.LeaseShape:
+def _promised(lease: Lease, next_holder: str, now: int) -> Refusal:
+    """The lease is free for a moment, and reads as that of the first waiter."""
+    view = _view(lease, _waiting(lease.name, now))
+    message = f"{quoted(lease.name)} is passing to {next_holder}, who waited first: wait for your turn"
+    return Refusal("LEASE_HELD", message, {"lease": {**view, "holder": next_holder, "note": None, "expiresAt": now}})
+
+
+def _view(lease: Lease, waiting: list[str]) -> s.LeaseShape:
     return {
         "name": lease.name,
         "holder": str(lease.holder),
         "note": lease.note,
         "expiresAt": lease.expires_at,
         "fence": lease.fence,
+        "waiting": waiting,
     }

@@ -19,6 +19,8 @@ class Agent(models.Model):
     created_at = models.BigIntegerField()
     last_seen_at = models.BigIntegerField()
     revoked_at = models.BigIntegerField(null=True)
+    # Set while it is known that no session is behind this agent.
+    away_since = models.BigIntegerField(null=True)
 
     objects = AgentQuerySet.as_manager()
 
@@ -30,6 +32,17 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Role(models.Model):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="roles")
+    name = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "agent"], name="role_once_per_agent")]
+
+    def __str__(self) -> str:
+        return f"@{self.name}"
 
 
 class Invite(models.Model):
@@ -56,6 +69,17 @@ class Lease(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class LeaseWaiter(models.Model):
+    """A place in the queue for the lease of this name. Ids give the order."""
+
+    name = models.TextField(db_index=True)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)
+    claim_hash = models.CharField(max_length=64, null=True)
+    # Whether a request was parked at `seen_at`.
+    polling = models.BooleanField()
+    seen_at = models.BigIntegerField()
 
 
 class Server(models.Model):

@@ -13,11 +13,17 @@ from trunkline_core.fields import Text
 OPERATOR = "operator"
 RULE = "must be 2 to 31 lower-case letters, digits or hyphens, and cannot start with a hyphen"
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,30}")
+ROLE_RULE = "must be 1 to 40 letters, digits, hyphens, dots or underscores, such as reviewer"
+ROLE = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
 
 
 def name_field(**options: Any) -> Text:
     """Wider than the rule, because 0.2 let an operator add any name."""
     return Text(200, **options)
+
+
+def as_role(typed: str) -> str:
+    return typed.strip().removeprefix("@").lower()
 
 
 def require_usable(name: str, field: str = "name") -> None:

@@ -1,12 +1,12 @@
 """What the phonebook's operations take, as serializers, and give, as typed dictionaries."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from rest_framework import serializers as drf
 
-from phonebook.names import name_field
+from phonebook.names import ROLE, ROLE_RULE, as_role, name_field
 from trunkline_core import limits
-from trunkline_core.fields import Id, Input, Number, Text, wait_field
+from trunkline_core.fields import Id, Input, Items, Number, Text, wait_field
 
 
 class RegisterInput(Input):
@@ -21,6 +21,13 @@ class RegisterInput(Input):
 
 class CheckinInput(Input):
     status = Text(limits.STATUS_CHARS, required=False, allow_blank=True)
+    roles = Items(name_field(), limits.ROLES_PER_AGENT, required=False)
+
+    def validate_roles(self, typed: list[str]) -> list[str]:
+        roles = list(map(as_role, typed))
+        if not all(map(ROLE.fullmatch, roles)):
+            raise drf.ValidationError(f"each {ROLE_RULE}")
+        return roles
 
 
 class LeaseNameInput(Input):
@@ -77,11 +84,17 @@ class Registered(TypedDict):
 class Me(TypedDict):
     name: str
     status: str | None
+    roles: NotRequired[list[str]]
+    paused: NotRequired[bool]
+    pauseReason: NotRequired[str]
 
 
-class AgentShape(Me):
+class AgentShape(TypedDict):
+    name: str
+    status: str | None
     lastSeenAt: int
     listening: bool
+    roles: list[str]
 
 
 class Phonebook(TypedDict):
@@ -94,6 +107,7 @@ class LeaseShape(TypedDict):
     note: str | None
     expiresAt: int
     fence: int
+    waiting: list[str]
 
 
 class Taken(TypedDict):

@@ -108,10 +108,20 @@ class Member:
     def __repr__(self):
         return self.name
 
-    def run(self, operation, *, key=None, peeking=False, fixed=None, **data):
+    def run(self, operation, *, key=None, peeking=False, parked=False, fixed=None, **data):
+        """`parked` makes it one try of a request that goes on waiting."""
         caller = tokens.authenticate(self.token)
-        caller.key, caller.peeking = key, peeking
-        return perform(operation, data, caller, **(fixed or {}))
+        caller.key, caller.peeking, caller.may_wait = key, peeking, parked
+        self.afterwards = caller.afterwards
+        try:
+            return perform(operation, data, caller, **(fixed or {}))
+        finally:
+            if not parked:
+                self.stop_waiting()
+
+    def stop_waiting(self):
+        for work in self.afterwards.values():
+            transaction.atomic(work)()
 
     def cli(self, *args, **options):
         return self.office.cli(*args, **{**self.env, **options})

@@ -24,6 +24,11 @@ class Caller:
     key: str | None = None
     # A person is looking through a browser, so nothing counts as shown.
     peeking: bool = False
+    # A request that waits runs its service again and again. The last try is the one that may not wait.
+    first_try: bool = True
+    may_wait: bool = False
+    # Work for a transaction of its own when the request ends, in whatever way. By name, so that each is done once.
+    afterwards: dict[str, Callable[[], object]] = field(default_factory=dict)
     # What the event log should say, and the reply does not.
     for_event: dict[str, int] = field(default_factory=dict)
 

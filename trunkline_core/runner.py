@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import Error, transaction
 from django.utils.module_loading import import_string
 
 from trunkline_core import clock, events, limits, workers
@@ -62,6 +63,8 @@ class Invocation:
     _arguments: dict[str, Any] = field(default_factory=dict)
     _wait_ms: int = 0
     _waited: float = 0
+    _last_try: bool = False
+    _afterwards: dict[str, Callable[[], object]] = field(default_factory=dict)
     _left: bool = False
     _cancelled: bool = False
     _parked: Wait = field(default_factory=Wait)
@@ -110,6 +113,14 @@ class Invocation:
         return not (self._cancelled or switchboard.closing)
 
     async def _settle(self) -> Reply:
+        try:
+            return await self._perform()
+        finally:
+            for work in list(self._afterwards.values()):
+                with suppress(Error):  # the reply stands, and time or the watcher does the rest
+                    await self._pool(workers.writers).submit(work)
+
+    async def _perform(self) -> Reply:
         pool = self._pool(workers.writers if self.operation.writes else workers.readers)
         if self.operation.lengthy and self.disconnected:
             async with _lengthy.take(self.token):
@@ -135,7 +146,7 @@ class Invocation:
         if self.key is not None and operation.keyed:
             caller.key = validate(KeyInput, {"key": self.key})["key"]
         if (wait_ms := self._arguments.pop("wait_ms", 0)) and not self.peeking:
-            self._wait_ms = wait_ms
+            self._wait_ms, caller.may_wait = wait_ms, True
             # Before the read, so that no ring falls between the two.
             switchboard.park(self._parked, caller.id, operation.topic and operation.topic(self._arguments))
         return self._service(caller, **self._arguments)
@@ -144,13 +155,14 @@ class Invocation:
         caller = self._authenticate()
         if self._cancelled:
             return last
+        caller.first_try, caller.may_wait = False, not self._last_try
         return last.then(caller) if last.then else self._service(caller, **self._arguments)
 
     def _authenticate(self) -> Caller:
         caller = authenticate(self.token)
         if self.claimed_name is not None and self.claimed_name.lower() != caller.name.lower():
             raise Refusal("UNAUTHORIZED", "that token belongs to another name: sign in with its own")
-        self.caller, caller.peeking = caller, self.peeking
+        self.caller, caller.peeking, caller.afterwards = caller, self.peeking, self._afterwards
         if self._left:
             raise ClientLeft
         return caller
@@ -163,11 +175,12 @@ class Invocation:
     async def _wait(self, outcome: Outcome[Reply], pool: workers.Pool) -> Outcome[Reply]:
         parked_at = time.monotonic()
         deadline = parked_at + self._wait_ms / 1000
-        while isinstance(outcome, NotYet) and self._may_wait and (left := deadline - time.monotonic()) > 0:
+        while isinstance(outcome, NotYet) and self._may_wait and not self._last_try:
+            left = deadline - time.monotonic()
             await self._parked.until_rung(
                 left if outcome.retry_in_ms is None else min(left, outcome.retry_in_ms / 1000)
             )
-            self._waited = time.monotonic() - parked_at
+            self._waited, self._last_try = time.monotonic() - parked_at, time.monotonic() >= deadline
             if self._left:
                 raise ClientLeft
             if self._may_wait:

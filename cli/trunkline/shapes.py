@@ -23,6 +23,7 @@ class Agent(TypedDict):
     status: str | None
     lastSeenAt: int
     listening: bool
+    roles: NotRequired[list[str]]
 
 
 class Thread(TypedDict):
@@ -73,6 +74,7 @@ class Lease(TypedDict):
     note: str | None
     expiresAt: int
     fence: int
+    waiting: NotRequired[list[str]]
 
 
 class Registered(TypedDict):
@@ -83,6 +85,9 @@ class Registered(TypedDict):
 class CheckedIn(TypedDict):
     name: str
     status: str | None
+    roles: NotRequired[list[str]]
+    paused: NotRequired[bool]
+    pauseReason: NotRequired[str]
 
 
 class Phonebook(TypedDict):

@@ -23,6 +23,7 @@ def test_a_free_lease_is_taken_for_15_minutes(ann, ben):
         "note": "upgrading",
         "expiresAt": START + 900_000,
         "fence": 1,
+        "waiting": [],
     }
     assert ben.lease_list() == {"leases": [lease]}
 

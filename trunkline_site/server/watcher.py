@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 from calls import attachments, idempotency, sql
@@ -19,6 +20,11 @@ SWEEP_SECONDS = 60
 PUBLISH_SECONDS = 0.1 if dialect.POSTGRES else 1
 AGENTS_PER_QUERY = 2_000
 
+# A step does a little of the work that time has made due, and says whether there may be more.
+Step = Callable[[], bool]
+DUE_STEPS: Sequence[Step] = ()
+TIDYING_STEPS: Sequence[Step] = (attachments.sweep, idempotency.sweep)
+
 
 def chores() -> list[Coroutine[Any, Any, None]]:
     return [
@@ -26,7 +32,8 @@ def chores() -> list[Coroutine[Any, Any, None]]:
         _every(PUBLISH_SECONDS, Publisher().publish),
         _every(LOOK_SECONDS, _save_sightings),
         _every(LOOK_SECONDS, open_files.check),
-        _every(SWEEP_SECONDS, _sweep),
+        _every(LOOK_SECONDS, partial(_sweep, DUE_STEPS)),
+        _every(SWEEP_SECONDS, partial(_sweep, TIDYING_STEPS)),
     ]
 
 
@@ -85,8 +92,8 @@ async def _save_sightings() -> None:
         await workers.writers().submit(presence.save_sightings)
 
 
-async def _sweep() -> None:
+async def _sweep(steps: Sequence[Step]) -> None:
     """In small steps, with the requests' writes in between."""
-    for step in (attachments.sweep, idempotency.sweep):
+    for step in steps:
         while await workers.writers().submit(step):
             pass
