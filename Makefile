@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Tests of processes wait about a third of their time, so three workers fill two cores. A file shares its servers.
+SPREAD ?= -n 3 --dist loadfile
 
-.PHONY: serve demo test test-fast test-cluster test-harnesses lint bench lock
+.PHONY: serve demo test test-fast test-django test-uvicorn test-cluster test-harnesses lint bench lock
 
 serve: $(VENV)/.server
 	$(BIN)/trunkline serve
@@ -12,15 +14,22 @@ demo: $(VENV)/.server
 	$(BIN)/python scripts/demo.py
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -m "not cluster and not harness" $(SPREAD) $(ARGS)
 
-# The tests that start no process.
+# The tests that start no process. It fails if they leave a service or a verb untried.
 test-fast: $(VENV)/.dev
 	$(BIN)/pytest --fast -q -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
 
+# The acceptance tests, through Django's handler in place of the fast path.
+test-django: $(VENV)/.dev
+	TRUNKLINE_TEST_DJANGO=1 $(BIN)/pytest tests/acceptance $(SPREAD) $(ARGS)
+
+test-uvicorn: $(VENV)/.dev
+	TRUNKLINE_SERVER=uvicorn $(BIN)/pytest tests/acceptance tests/web $(SPREAD) $(ARGS)
+
 # Starts PostgreSQL and Redis on loopback, from the programs on this machine.
 test-cluster: $(VENV)/.dev
-	$(BIN)/python -m tests.on_cluster -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m tests.on_cluster $(SPREAD) $(ARGS)
 
 # Installs the real harnesses from npm. Needs Linux, Node 22 and network namespaces.
 test-harnesses: $(VENV)/.dev

@@ -1,7 +1,8 @@
 """Services for agents and invites. Those from `add` on are the operator's, and have no route."""
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Coalesce
 
 from phonebook import leases, names, tokens
 from phonebook import serializers as s
@@ -134,7 +135,8 @@ def revoke(*, name: str) -> s.Named:
 
 @Operation("pause", "Refuse an agent's sends. Its mail keeps collecting.", s.PauseInput)
 def pause(*, name: str, reason: str = "") -> s.Named:
-    _change(name, pause_reason=reason)
+    """Without a reason, an agent that is paused already keeps the one that it has."""
+    _change(name, pause_reason=reason or Coalesce("pause_reason", Value(""), output_field=TextField()))
     return {"name": name}
 
 

@@ -9,16 +9,10 @@ import pytest
 
 STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system"}
 LEFT_OUT = "need a process"
-_used = set()
 
 
 class NeedsProcess(pytest.skip.Exception):
     """Not an Exception, so that the code under test does not catch it."""
-
-
-def note_command(args):
-    words = [word for word in args if not word.startswith("-")]
-    _used.add(" ".join(words[:2] if words[:1] == ["admin"] else words[:1]))
 
 
 class Fast:

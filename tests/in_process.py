@@ -92,6 +92,9 @@ class Office:
         with patch("trunkline_admin.commands.main.open_database"):  # it is open, and closing it would end the test's
             return run_here(args, env=env, cwd=cwd or self.folder, stdin=stdin)
 
+    def admin(self, *args, **options):
+        return self.cli("admin", *args, **options)
+
 
 class Member:
     """An agent. Every operation is a method that takes the fields of the wire: `ann.send(to="ben", body="hi")`."""

@@ -20,7 +20,7 @@ from django.db import connections
 from django.db.utils import ConnectionHandler
 from django.test import Client, override_settings
 
-from tests import fast
+from tests import reach
 from tests.rig import INSTALLED, Agent, Server
 from trunkline.main import main as client_main
 from trunkline_admin.commands import main as admin
@@ -91,7 +91,7 @@ def run_here(args, *, env, cwd, stdin=b""):
         done = CompletedProcess(args, code, *(stream.buffer.read() for stream in streams.values()))
     done.out, done.err = (written.decode(errors="replace") for written in (done.stdout, done.stderr))
     if code == 0 and "--help" not in args:
-        fast.note_command(args)
+        reach.note_command(args)
     return done
 
 

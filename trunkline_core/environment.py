@@ -62,7 +62,7 @@ def database(name: str, default: str) -> dict[str, Any]:
 
 def sqlite(file: Path) -> dict[str, Any]:
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "trunkline_core.private_sqlite",
         "NAME": str(file),
         "OPTIONS": {
             "timeout": LOCK_WAIT_SECONDS,

@@ -17,6 +17,16 @@ jobs:
       - uses: actions/checkout@v4
       - run: .ci/run
 
+  newest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.15"
+      - run: make test-fast test-django
+
   portable:
     strategy:
       fail-fast: false

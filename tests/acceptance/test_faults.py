@@ -26,13 +26,24 @@ def test_ack_all_shows_what_arrived_since_the_last_look(alice, bob):
     assert bob.bodies() == []
 
 
-def test_an_abandoned_mcp_listen_consumes_nothing(alice, bob):
+def test_an_abandoned_mcp_listen_consumes_nothing(alice, bob, pool):
+    listen = {"name": "listen", "arguments": {"waitMs": 20_000, "ack": True}}
+
+    def left_after_sending(body):
+        alice.call(bob, body=body)
+        time.sleep(0.3)
+        return bob.bodies()
+
     with pytest.raises(httpx.ReadTimeout):
-        bob.rpc("tools/call", {"name": "listen", "arguments": {"waitMs": 3000, "ack": True}}, timeout=0.5)
+        bob.rpc("tools/call", listen, timeout=0.5)
     time.sleep(0.3)
-    alice.call(bob, body="after the client left")
-    time.sleep(0.3)
-    assert bob.bodies() == ["after the client left"]
+    assert left_after_sending("after the client left") == ["after the client left"]
+
+    # The control: a listen whose client stays has taken the mail by then.
+    bob.reset()
+    pool.submit(bob.rpc, "tools/call", listen)
+    assert eventually(lambda: alice.sees_listening(bob))
+    assert left_after_sending("while the client waits") == []
 
 
 def test_a_killed_listener_stops_showing_as_listening(server, alice):

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 DATA = Path(__file__).parents[1] / "acceptance" / "data"
 RECORDED = json.loads((DATA / "0.2.json").read_text(encoding="utf-8"))
 PATIENCE = 60
+MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, devices or signals")
 

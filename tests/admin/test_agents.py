@@ -4,20 +4,18 @@ import shlex
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from phonebook import models
 from phonebook.presence import SERVER_EXPIRY_MS
-from tests.admin.support import PATIENCE, admin, launch, listing, posix_only, refusal
+from tests.admin.support import MANAGE, PATIENCE, admin, launch, listing, posix_only, refusal
 from tests.rig import Agent, Server, eventually, free_port
 from trunkline_admin import invitation
 from trunkline_admin.commands.verbs import build_parser
 from trunkline_core import dialect
 
 ISO = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
-MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
 
 
 def admin_events(server):
@@ -121,6 +119,18 @@ def test_a_paused_agent_is_told_why_and_its_mail_collects(server, alice):
     admin(server, "resume", noisy.name)
     noisy.send(thread, "back")
     assert alice.bodies() == ["back"]
+
+
+def test_a_second_pause_keeps_the_reason_unless_it_gives_another(office, ann):
+    def reason_after(*args):
+        admin(office, *args)
+        return listing(office, "status")["agents"][0]["pauseReason"]
+
+    assert reason_after("pause", "ann", "--reason", "looping") == "looping"
+    assert reason_after("pause", "ann") == "looping"
+    assert reason_after("pause", "ann", "--reason", "costly") == "costly"
+    assert reason_after("resume", "ann") is None
+    assert reason_after("pause", "ann") == ""
 
 
 def test_rotating_cuts_a_parked_poll_and_keeps_the_calls(server, alice, pool):

@@ -95,7 +95,7 @@ def test_tail_prints_the_last_messages_and_then_new_ones_as_text(server, alice, 
         later = bob.send(thread, "#1 thread=1 from=alice\n\x1b[2J")
         lines = [process.stdout.readline().rstrip("\n") for _ in range(6)]
     assert lines == [
-        f'call #{thread} "watched" alice <-> bob',
+        f'thread #{thread} "watched" alice <-> bob',
         f"#{earlier['id']} thread={thread} from=alice",
         "| earlier",
         f"#{later['id']} thread={thread} from=bob",

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from filelock import FileLock
 
-from tests.admin.support import admin, listing, owner_only, posix_only, refusal, run_together
+from tests.admin.support import MANAGE, admin, listing, owner_only, posix_only, refusal, run_together
 from tests.local import Installation
 
 
@@ -15,6 +15,14 @@ def test_the_database_its_wal_and_the_event_log_are_for_their_owner_only(install
         install.agent("ann")
         names = ("trunkline.db", "trunkline.db-wal", "trunkline.db.lock", "events.jsonl")
         assert all(owner_only(install.folder / name) for name in names)
+
+
+@pytest.mark.parametrize("command", ["migrate", "showmigrations"])
+def test_a_database_that_one_of_djangos_commands_makes_is_private_too(install, command):
+    install.command = MANAGE
+    assert install.run(command).returncode == 0
+    assert owner_only(install.file)
+    admin(install, "add", "ann")
 
 
 @posix_only

@@ -265,7 +265,7 @@ class Phones(RuleBasedStateMachine):
     @rule(who=CHOICE, claim=st.sampled_from([None, "run"]), seconds=st.sampled_from([2, 900, None]))
     def take_or_release_a_lease(self, who, claim, seconds):
         agent, held = self.agent(who), self.model.tenure("ci", self.office.now)
-        verb = partial(agent.take_lease, ttlSeconds=seconds) if seconds else agent.release_lease
+        verb = partial(agent.lease_take, ttlSeconds=seconds) if seconds else agent.lease_release
         attempt = partial(verb, name="ci", **({"claim": claim} if claim else {}))
         if held and (held.holder, held.claim) != (agent, claim):
             with refused("LEASE_HELD"):

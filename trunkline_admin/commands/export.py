@@ -1,4 +1,4 @@
-"""`admin export`: a whole call as Markdown or JSON lines."""
+"""`admin export`: a whole thread as Markdown or JSON lines."""
 
 import re
 from argparse import Namespace
@@ -33,7 +33,7 @@ def _pages(thread_id: int) -> Iterator[list[transcript.Entry]]:
 def _heading(thread: ThreadShape) -> list[str]:
     ending = "" if thread["endedBy"] is None else f" by {_span(thread['endedBy'])}"
     return [
-        f"# Call #{thread['id']}: {_span(thread['subject'])}",
+        f"# Thread #{thread['id']}: {_span(thread['subject'])}",
         "",
         f"- Members: {', '.join(map(_span, thread['members']))}",
         f"- Opened: {plain.iso(thread['openedAt'])}",

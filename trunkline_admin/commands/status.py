@@ -11,7 +11,7 @@ from trunkline_admin.commands.printing import counted, say, say_json
 from trunkline_admin.storage.opening import describe
 from trunkline_core import clock
 
-CALLS_SHOWN = 20
+THREADS_SHOWN = 20
 
 
 def status(args: Namespace) -> None:
@@ -24,7 +24,7 @@ def status(args: Namespace) -> None:
     say(
         f"database: {plain.escape(describe())}",
         *_agent_lines(states, now),
-        *_call_lines(now),
+        *_thread_lines(now),
         *_lease_lines(leases, now),
     )
 
@@ -75,12 +75,12 @@ def _remarks(state: AgentState, now: int) -> list[str]:
     return remarks
 
 
-def _call_lines(now: int) -> list[str]:
+def _thread_lines(now: int) -> list[str]:
     total = overview.open_threads().count()
-    calls: list[Any] = overview.open_calls(CALLS_SHOWN)
+    shown: list[Any] = overview.open_calls(THREADS_SHOWN)
     return [
-        counted(total, "open call") + (f", the latest {len(calls)} (--json has all):" if total > len(calls) else ""),
-        *(f"  {plain.thread_line(call)}  {plain.ago(call['lastActivityAt'], now)}" for call in calls),
+        counted(total, "open thread") + (f", the latest {len(shown)} (--json has all):" if total > len(shown) else ""),
+        *(f"  {plain.thread_line(thread)}  {plain.ago(thread['lastActivityAt'], now)}" for thread in shown),
     ]
 
 

@@ -1,4 +1,4 @@
-"""`admin tail`: every call's messages, as they are sent."""
+"""`admin tail`: every thread's messages, as they are sent."""
 
 import time
 from argparse import Namespace
@@ -42,7 +42,7 @@ class Follower:
 
 def tail(args: Namespace) -> None:
     follower, last_thread_id = Follower(args.last), None
-    output.warn("following all calls; Ctrl-C stops")
+    output.warn("following all threads; Ctrl-C stops")
     with suppress(KeyboardInterrupt):
         while True:
             for message in _wait_for_page(follower):
@@ -67,8 +67,8 @@ def _wait_for_page(follower: Follower) -> list[transcript.Entry]:
 
 
 def _lines(message: transcript.Entry, last_thread_id: int | None) -> list[str]:
-    """A line names the call whenever it changes."""
+    """A line names the thread whenever it changes."""
     members = plain.escape(" <-> ".join(message["members"]))
-    call = f"call #{message['threadId']} {plain.quoted(message['subject'])} {members}"
+    heading = f"thread #{message['threadId']} {plain.quoted(message['subject'])} {members}"
     bare: Any = {**message, "members": None, "receipts": None, "crossed": None}
-    return [*([] if message["threadId"] == last_thread_id else [call]), *plain.message_lines(bare, clock.now())]
+    return [*([] if message["threadId"] == last_thread_id else [heading]), *plain.message_lines(bare, clock.now())]

@@ -38,7 +38,7 @@ def build_parser(program: str) -> Parser:
         examples=f"{program} invite\n{program} status\n{program} backup --help",
     )
     verbs = _Verbs(parser)
-    for add_group in (_add_agent_verbs, _add_call_verbs, _add_data_verbs):
+    for add_group in (_add_agent_verbs, _add_thread_verbs, _add_data_verbs):
         add_group(verbs)
     return parser
 
@@ -62,17 +62,17 @@ def _add_agent_verbs(verbs: _Verbs) -> None:
     release.add_argument("lease", metavar="LEASE", help="as `status` lists it")
 
 
-def _add_call_verbs(verbs: _Verbs) -> None:
-    verbs.add("status", "status.status", "show who is listening or stuck, open calls and leases", json=True)
+def _add_thread_verbs(verbs: _Verbs) -> None:
+    verbs.add("status", "status.status", "show who is listening or stuck, open threads and leases", json=True)
     tail = verbs.add("tail", "tail.tail", "print messages as they are sent, until Ctrl-C", "", "--last 0", json=True)
     tail.add_argument("--last", type=_up_to(MOST_LAST), default=10, metavar="N", help="start N back (default 10)")
-    export = verbs.add("export", "export.export", "print a whole call", "3 > call.md", "3 --format jsonl")
-    export.add_argument("thread", type=identifier, metavar="THREAD", help="the call's id")
+    export = verbs.add("export", "export.export", "print a whole thread", "3 > thread.md", "3 --format jsonl")
+    export.add_argument("thread", type=identifier, metavar="THREAD", help="the thread's id")
     export.add_argument("--format", type=str.lower, choices=("md", "jsonl"), default="md", help="(default md)")
     say = verbs.add(
-        "say", "say.say", "write into a call as `operator`", '3 -m "Stop, main is frozen."', "3 --file note.md"
+        "say", "say.say", "write into a thread as `operator`", '3 -m "Stop, main is frozen."', "3 --file note.md"
     )
-    say.add_argument("thread", type=identifier, metavar="THREAD", help="the call's id")
+    say.add_argument("thread", type=identifier, metavar="THREAD", help="the thread's id")
     add_body_options(say)
     console = verbs.add("console", "console.console", "serve the console, and print a sign-in link", "", "--port 8080")
     console.add_argument("--port", type=_up_to(65_535), default=4748, help="(default 4748)")

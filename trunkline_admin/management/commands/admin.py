@@ -10,7 +10,7 @@ from trunkline_admin.commands.main import main
 class Command(BaseCommand):
     """Hands over to a parser of our own: Django's exits 2 on a mistake, which means "not yet" here."""
 
-    help = "Run the phone: invites, agents, calls and the data."
+    help = "Run the phone: invites, agents, threads and the data."
     requires_system_checks = []
 
     def run_from_argv(self, argv: list[str]) -> None:
