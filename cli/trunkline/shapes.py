@@ -138,6 +138,7 @@ class Summary(TypedDict):
     unacked: int
     unseen: int
     newestId: int
+    newestAt: NotRequired[int]
     senders: list[Sender]
 
 

@@ -1,4 +1,5 @@
 import json
+import sys
 import time
 
 import pytest
@@ -12,13 +13,17 @@ from trunkline.identity import Identity
 NOTICE = "trunkline: 1 unacked message from alice."
 
 
-def fire(*args, **options):
+def patiently(hook, *args, **options):
     """On a loaded machine a hook may run out of patience. It has then changed nothing, and can be fired again."""
     for _ in range(3):
         began = time.monotonic()
-        if (answer := fire_once(*args, **options)) or time.monotonic() - began < PATIENCE_SECONDS:
+        if (answer := hook(*args, **options)) or time.monotonic() - began < PATIENCE_SECONDS:
             break
     return answer
+
+
+def fire(*args, **options):
+    return patiently(fire_once, *args, **options)
 
 
 def fire_once(machine, harness="claude", event="Stop", fields=None, **options):
@@ -60,10 +65,20 @@ def test_new_mail_and_a_new_run_are_told_again(bobs_machine, alice, bob, carol):
     carol.call(bob, body="two")
     assert "1 unacked message from carol." in fire(bobs_machine, fields={"stop_hook_active": True})["reason"]
     assert "2 unacked messages from alice, carol." in fire(bobs_machine, fields={"session_id": "two"})["reason"]
-    fire(bobs_machine, event="SessionStart", fields={"source": "compact"})
-    assert fire(bobs_machine) is None
     fire(bobs_machine, event="SessionStart", fields={"source": "resume"})
     assert fire(bobs_machine)
+
+
+@pytest.mark.parametrize("event", ["Stop", "PostToolUse"])
+def test_unacked_mail_is_told_once_more_after_compaction(bobs_machine, alice, bob, event):
+    alice.call(bob, body="hello")
+    assert fire(bobs_machine)
+    bob.inbox()
+
+    fire(bobs_machine, event="SessionStart", fields={"source": "compact"})
+
+    assert NOTICE in str(fire(bobs_machine, event=event))
+    assert fire(bobs_machine, event=event) is None
 
 
 @pytest.mark.parametrize(("harness", "event"), [("claude", "PostToolUse"), ("gemini", "BeforeAgent")])
@@ -96,6 +111,32 @@ def test_mail_told_in_passing_holds_up_the_turn_only_if_it_was_never_opened(bobs
 def test_an_event_that_is_not_ours_asks_nothing(bobs_machine, proxy, harness, event, fields):
     assert fire(bobs_machine, harness, event, fields) is None
     assert proxy.requests == []
+
+
+def test_an_event_without_a_name_is_not_the_end_of_a_turn(bobs_machine, alice, bob):
+    alice.call(bob, body="hello")
+    assert bobs_machine.ok("hook", "claude", stdin='{"hookEventName": "post_tool_use", "session_id": "one"}') == ""
+    assert fire(bobs_machine)
+
+
+@pytest.mark.parametrize("event", ['{"hook_event_name": "Stop", "session_id": "one"}', ""], ids=["event", "none"])
+def test_a_hook_ends_although_its_stdin_stays_open(bobs_machine, event):
+    hook = bobs_machine.start("hook", "claude")
+    print(event, file=hook.stdin, flush=True)
+    assert hook.wait(60) == 0
+    assert ("needs the harness's event" in hook.stderr.read()) != bool(event)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the state folder by XDG_STATE_HOME")
+def test_a_hook_that_cannot_write_never_holds_up_a_turn_and_tells_with_a_prompt(bobs_machine, alice, bob):
+    alice.call(bob, body="hello")
+    unwritable = {"XDG_STATE_HOME": str(bobs_machine.write("a-file", ""))}
+
+    stop = fire(bobs_machine, **unwritable)
+
+    assert list(stop) == ["systemMessage"]
+    assert "cannot write" in stop["systemMessage"]
+    assert NOTICE in str(fire(bobs_machine, event="UserPromptSubmit", **unwritable))
 
 
 def test_an_event_may_begin_with_a_byte_order_mark(bobs_machine, alice, bob):

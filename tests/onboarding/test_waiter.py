@@ -7,17 +7,19 @@ import time
 import psutil
 import pytest
 
+from tests.onboarding.stand_in import StandIn
 from tests.onboarding.test_hook import NOTICE, fire
 from tests.proxy import bad_gateway, drop_request
 from tests.rig import COMMAND, eventually
 
 REWAKE = 2
+STOP = {"hook_event_name": "Stop", "session_id": "one"}
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 
 
-def start_waiter(machine, session="one", harness="claude", **env):
+def start_waiter(machine, harness="claude", **env):
     waiter = machine.start("hook", harness, "--wait", **env)
-    waiter.stdin.write(json.dumps({"hook_event_name": "Stop", "session_id": session}))
+    waiter.stdin.write(json.dumps(STOP))
     waiter.stdin.close()
     return waiter
 
@@ -51,21 +53,17 @@ def test_a_waiter_gives_way_to_the_next_and_ends_with_the_session(bobs_machine, 
     assert second.wait(60) == 0
 
 
-def test_of_two_runs_one_is_woken_and_the_other_takes_over(bobs_machine, proxy, alice, bob, carol):
-    first = start_waiter(bobs_machine, "one")
-    assert eventually(lambda: parked(proxy), 60)
-    second = start_waiter(bobs_machine, "two")
-    assert json.loads(second.stdout.readline()) == {"async": True}
-    time.sleep(1)
-    assert len(parked(proxy)) == 1
-
-    alice.call(bob, body="for the first")
-    assert first.wait(60) == REWAKE
+def test_of_two_sessions_one_is_woken_and_the_other_takes_the_next(bobs_machine, proxy, alice, bob, carol):
+    waiters = [StandIn(bobs_machine, name).start_waiter() for name in ("one", "two")]
     assert eventually(lambda: len(parked(proxy)) == 2, 60)
-    carol.call(bob, body="for the second")
 
-    assert second.wait(60) == REWAKE
-    assert "1 unacked message from carol." in second.stderr.read()
+    alice.call(bob, body="for one of them")
+    assert eventually(lambda: len(parked(proxy)) == 3, 60)
+    assert eventually(lambda: any(said() for said in waiters), 60)
+    (other,) = (said for said in waiters if not said())
+    carol.call(bob, body="for the other")
+
+    assert "1 unacked message from carol." in eventually(other, 60)
 
 
 def test_an_agent_at_work_or_out_of_wakes_is_not_woken(bobs_machine, proxy, alice, bob):
@@ -104,7 +102,7 @@ def test_a_waiter_ends_when_its_harness_is_killed_and_a_shell_lives_on(bobs_mach
     script = bobs_machine.write(
         "harness.py",
         f"import subprocess\nsubprocess.run({join([*COMMAND, 'hook', 'claude', '--wait']) + ' && exit'!r},"
-        " shell=True, input=b'{}')",
+        f" shell=True, input={json.dumps(STOP).encode()!r})",
     )
     harness = bobs_machine.start(script, command=[sys._base_executable])
     assert eventually(lambda: parked(proxy), 60)

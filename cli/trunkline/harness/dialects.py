@@ -1,4 +1,4 @@
-"""How each harness names the moments of a run, and how a hook answers it."""
+"""How each harness names the moments of a session, and how a hook answers it."""
 
 import os
 from collections.abc import Mapping
@@ -62,13 +62,12 @@ def moment_of(harness: str, event: Mapping[str, Any]) -> Moment | None:
         return None
     if harness == "cursor" and event.get("status") in ("aborted", "error"):
         return None
-    events = DIALECTS[harness].events
-    name = event.get("hook_event_name", events[Moment.STOP])
-    return next((moment for moment, each in events.items() if each == name), None)
+    name = event.get("hook_event_name")
+    return next((moment for moment, each in DIALECTS[harness].events.items() if each == name), None)
 
 
-def run_of(harness: str, event: Mapping[str, Any]) -> str:
-    return f"{harness}:{event.get('conversation_id') or event.get('session_id')}"
+def session_id_of(event: Mapping[str, Any]) -> str:
+    return str(event.get("conversation_id") or event.get("session_id"))
 
 
 def to_agent(harness: str, moment: Moment, notice: str) -> dict[str, Any]:

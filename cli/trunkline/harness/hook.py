@@ -1,6 +1,6 @@
 """Answer one event of a harness, read from stdin. `trunkline setup` installs this; you need not run it.
 
-If there is mail that this run of the harness has not been told of, the agent gets a fixed notice with the
+If there is mail that this session has not been told of, the agent gets a fixed notice with the
 count and the senders. Nothing counts as shown. A failure never stops the harness: the exit code is 0.
 """
 
@@ -8,25 +8,31 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import queue
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from trunkline.commands import OK
 from trunkline.errors import UNREACHABLE, TrunklineError
-from trunkline.harness import notices
-from trunkline.harness.dialects import DIALECTS, Moment, enter_project, harness_name, moment_of, run_of, to_agent
-from trunkline.identity import Identity, resolve
+from trunkline.harness.dialects import DIALECTS, Moment, enter_project, harness_name, moment_of, session_id_of, to_agent
+from trunkline.harness.hook_state import HookState, Memory
+from trunkline.harness.news import News
+from trunkline.harness.notices import notice
+from trunkline.identity import Identity, resolve, sessions
 from trunkline.terminal import output
-
-if TYPE_CHECKING:
-    from trunkline.harness.hook_state import Memory, Run
-    from trunkline.shapes import Summary
 
 EXAMPLES = """echo '{"hook_event_name": "Stop", "session_id": "1"}' | trunkline hook claude"""
 PATIENCE_SECONDS = 1.0
+EVENT_SECONDS = 3.0
+SIGN_OF_WORK_SECONDS = 10  # how often a turn that goes on is noted; each note is a synced write
+
+T = TypeVar("T")
+Answer = dict[str, Any] | str | None  # for the agent in its harness's format, or a line for the person
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -38,117 +44,148 @@ def run(args: argparse.Namespace) -> int:
     if args.wait and args.harness not in ("claude", "codex"):
         raise TrunklineError(f"{args.harness} has no way to wake an idle agent; leave out --wait")
     try:
-        return _handle(args, _read_event())
+        event = _within(EVENT_SECONDS, _read_event) if sys.stdin and not sys.stdin.isatty() else None
+        if not isinstance(event, dict) or "hook_event_name" not in event:
+            raise TrunklineError("a hook needs the harness's event on stdin: a JSON object with a hook_event_name")
+        return handle(args.harness, event, args.as_name, wait=args.wait)
     except (TrunklineError, OSError) as error:
         output.warn(f"trunkline: {error} (see: trunkline doctor)")
         return OK
 
 
-def _read_event() -> dict[str, Any]:
+def _read_event() -> object:
+    """Reads up to the end of the JSON, since some harnesses never close the pipe."""
+    text = bytearray()
+    while chunk := os.read(sys.stdin.fileno(), 2**20):
+        text += chunk
+        if chunk.rstrip().endswith(b"}"):
+            with suppress(ValueError, RecursionError):
+                return json.loads(text)
+    return None
+
+
+def _within(seconds: float, work: Callable[[], T]) -> T | TrunklineError:
+    """The result of `work`, or its error. It runs in a thread, as no time-out bounds a pipe or a name lookup."""
+    outcome: queue.SimpleQueue[T | TrunklineError] = queue.SimpleQueue()
+
+    def attempt() -> None:
+        try:
+            outcome.put(work())
+        except TrunklineError as error:
+            outcome.put(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
     try:
-        event = json.loads(sys.stdin.buffer.read()) if sys.stdin and not sys.stdin.isatty() else None
-    except (ValueError, RecursionError):
-        event = None
-    if not isinstance(event, dict):
-        raise TrunklineError("a hook needs the harness's event, a JSON object, on stdin")
-    return event
+        return outcome.get(timeout=seconds)
+    except queue.Empty:
+        return TrunklineError("no answer in time", UNREACHABLE)
 
 
-def _handle(args: argparse.Namespace, event: dict[str, Any]) -> int:
-    if (moment := moment_of(args.harness, event)) is None:
+def handle(harness: str, event: dict[str, Any], as_name: str | None = None, *, wait: bool = False) -> int:
+    if (moment := moment_of(harness, event)) is None:
         return OK
-    enter_project(args.harness)
-    hook = Hook(args.harness, run_of(args.harness, event), resolve(args.as_name, harness=args.harness))
-    if moment is Moment.START and event.get("source") != "compact":
-        hook.begin_run()
+    enter_project(harness)
+    source = event.get("source")
+    launched = moment is Moment.START and source not in ("compact", "clear")
+    session = sessions.of_hook(harness, session_id_of(event), launched=launched)
+    hook = Hook(session, resolve(as_name, session=session))
+    if moment is Moment.START:
+        hook.begin_run(compacted=source == "compact")
     elif moment is Moment.END:
         hook.end_run()
-    if args.wait:
+    if wait:
         from trunkline.harness.waiter import Waiter
 
-        return Waiter(hook.harness, hook.run_name, hook.identity).wait(at_start=moment is Moment.START)
+        return Waiter(session, hook.identity).wait(at_start=moment is Moment.START)
     if moment not in (Moment.START, Moment.END):
         hook.answer(moment)
     return OK
 
 
 class Hook:
-    def __init__(self, harness: str, run_name: str, identity: Identity) -> None:
-        from trunkline.harness.hook_state import HookState
+    def __init__(self, session: sessions.Session, identity: Identity) -> None:
+        self.session, self.identity, self.state = session, identity, HookState(identity)
 
-        self.harness, self.run_name, self.identity, self.state = harness, run_name, identity, HookState(identity)
-
-    def begin_run(self) -> None:
-        """A session that is resumed keeps its id, but is a new run."""
+    def begin_run(self, *, compacted: bool) -> None:
+        """The agent is told of its mail anew. After compaction, that mail still stays with this session."""
         with self.state.editing() as memory:
-            run = memory.run(self.run_name)
-            run.told, run.rung, run.warned = 0, 0, False
+            run = memory.run(self.session.name)
+            run.compacted, run.rung = compacted, 0
+            if not compacted:
+                run.forget_notices()
+                run.warned = False
 
     def end_run(self) -> None:
         """Its waiter sees this, and leaves."""
         with self.state.editing() as memory:
-            memory.runs.pop(self.run_name, None)
+            memory.runs.pop(self.session.name, None)
 
     def answer(self, moment: Moment) -> None:
-        before = self.state.read().run(self.run_name)
-        mail = self._look(after=before.rung if moment is Moment.STOP else before.told)
-        with self.state.editing() as memory:
-            run = memory.run(self.run_name)
-            run.worked_at = 0 if moment is Moment.STOP else time.time()
-            if isinstance(mail, TrunklineError):
-                self._report(mail, run)
-            elif moment is Moment.STOP:
-                self._end_turn(mail, run, memory)
-            else:
-                self._mention(mail, run, memory, moment)
+        """Nothing is said before it is on disk, or it would be said at every event."""
+        news = self._look(moment)
+        try:
+            answer = self.state.update(lambda memory: self._decide(moment, news, memory))
+        except OSError as error:
+            answer = self._without_state(moment, news, error)
+        if isinstance(answer, dict):
+            output.say_json(answer)
+        elif answer and self.session.harness == "cursor":  # it has no field for this, and shows stderr in a panel
+            output.warn(answer)
+        elif answer:
+            output.say_json({"systemMessage": answer})
 
-    def _look(self, after: int) -> Summary | TrunklineError:
-        """In a thread, because no socket time-out bounds a name lookup."""
+    def _look(self, moment: Moment) -> News | TrunklineError:
         from trunkline.phone import Phone
 
-        phone = Phone(self.identity.url, self.identity.token, retry_seconds=0)
-        outcome: queue.SimpleQueue[Summary | TrunklineError] = queue.SimpleQueue()
+        phone, memory = Phone(self.identity.url, self.identity.token, retry_seconds=0), self.state.read()
+        for_turn = moment is Moment.STOP
+        return _within(
+            PATIENCE_SECONDS,
+            lambda: News.look(self.session, memory, lambda after: phone.summary(after=after), for_turn=for_turn),
+        )
 
-        def ask() -> None:
-            try:
-                outcome.put(phone.summary(after=after))
-            except TrunklineError as error:
-                outcome.put(error)
+    def _decide(self, moment: Moment, news: News | TrunklineError, memory: Memory) -> Answer:
+        run = memory.run(self.session.name)
+        if moment is Moment.STOP:
+            run.worked_at = 0
+        elif abs(time.time() - run.worked_at) > SIGN_OF_WORK_SECONDS:
+            run.worked_at = time.time()
+        if isinstance(news, News):
+            return self._end_turn(news, memory) if moment is Moment.STOP else self._mention(moment, news, memory)
+        # An outage passes by itself, but a refused token would leave the phone dead unnoticed.
+        if news.code == "UNAUTHORIZED" and not run.warned:
+            run.warned = True
+            return "trunkline: the server refuses this agent's token; run `trunkline doctor`"
+        return None
 
-        threading.Thread(target=ask, daemon=True).start()
-        try:
-            return outcome.get(timeout=PATIENCE_SECONDS)
-        except queue.Empty:
-            return TrunklineError("no answer in time", UNREACHABLE)
-
-    def _end_turn(self, mail: Summary, run: Run, memory: Memory) -> None:
-        due = notices.worth_a_turn(mail, run)
-        if due and not memory.out_of_wakes():
-            notices.record_wake(mail, run, memory)
-            output.say_json(to_agent(self.harness, Moment.STOP, notices.notice(mail, self.identity)))
+    def _end_turn(self, news: News, memory: Memory) -> Answer:
+        mail = news.due_for_turn(memory)
+        if mail and not memory.out_of_wakes():
+            news.record_wake(mail, memory)
+            return to_agent(self.session.harness, Moment.STOP, notice(mail, self.identity))
         # A waiter cannot speak to the person, so they hear now that it will hold back.
-        elif (due or (run.waiter and memory.wakes)) and memory.out_of_wakes():
-            self._tell_person(memory.pause_notice())
+        if (mail or (memory.run(self.session.name).waiter and memory.wakes)) and memory.out_of_wakes():
+            return memory.pause_notice()
+        return None
 
-    def _mention(self, mail: Summary, run: Run, memory: Memory, moment: Moment) -> None:
-        if not notices.worth_a_mention(mail, run):
-            return
+    def _mention(self, moment: Moment, news: News, memory: Memory) -> Answer:
+        if not (mail := news.due_for_mention(memory)):
+            return None
         # Notices after tools could keep two agents in one endless turn; a person's prompt cannot.
         if moment is Moment.TOOL:
             if memory.out_of_wakes():
-                return
+                return None
             memory.wakes.append(time.time())
-        run.told = mail["newestId"]
-        output.say_json(to_agent(self.harness, moment, notices.notice(mail, self.identity)))
+        news.record_mention(mail, memory)
+        return to_agent(self.session.harness, moment, notice(mail, self.identity))
 
-    def _report(self, error: TrunklineError, run: Run) -> None:
-        """An outage passes by itself, but a refused token would leave the phone dead unnoticed."""
-        if error.code == "UNAUTHORIZED" and not run.warned:
-            run.warned = True
-            self._tell_person("trunkline: the server refuses this agent's token; run `trunkline doctor`")
-
-    def _tell_person(self, text: str) -> None:
-        if self.harness == "cursor":  # it has no field for this, and shows stderr in its Hooks panel
-            output.warn(text)
-        else:
-            output.say_json({"systemMessage": text})
+    def _without_state(self, moment: Moment, news: News | TrunklineError, error: OSError) -> Answer:
+        """Wakes cannot be counted, so only the person's own prompt brings the notice."""
+        if moment is Moment.PROMPT:
+            return self._decide(moment, news, self.state.read())
+        if moment is Moment.STOP:
+            return (
+                f"trunkline: cannot write in {self.state.path.parent} ({error.strerror or 'it is locked'}); "
+                "until that is mended, this agent hears of its mail only with a prompt of yours"
+            )
+        return None

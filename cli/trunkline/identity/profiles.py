@@ -1,19 +1,20 @@
 """Saved tokens, and which folder uses which. All of it is one private file in the user's config folder."""
 
+# ruff: noqa: PTH110, PTH112 (unlike these, `Path.exists` and `Path.is_dir` raise in a folder that may not be read)
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from platformdirs import user_config_path
 
 from trunkline.errors import TrunklineError
+from trunkline.identity.repositories import lasting_name, search_order
 
 ANY_HARNESS = "*"
-# What each harness sets in the shell that it gives its agent.
-SHELL_MARKS = {"claude": "CLAUDECODE", "codex": "CODEX_THREAD_ID", "gemini": "GEMINI_CLI", "cursor": "CURSOR_AGENT"}
+Bindings = dict[str, dict[str, str]]  # place -> harness or ANY_HARNESS -> profile key
 
 
 class Profile(NamedTuple):
@@ -47,9 +48,11 @@ def canonical_url(text: str) -> str:
 
 
 class Profiles:
-    def __init__(self, profiles: list[Profile], folders: dict[str, dict[str, str]]) -> None:
+    """A folder in a repository is bound twice: by its path, and by a name that outlasts a move and comes first."""
+
+    def __init__(self, profiles: list[Profile], folders: Bindings, repositories: Bindings) -> None:
         self.profiles = {profile.key: profile for profile in profiles}
-        self.folders = folders  # folder -> harness or ANY_HARNESS -> profile key
+        self.folders, self.repositories = folders, repositories
 
     @classmethod
     def load(cls) -> Self:
@@ -57,9 +60,10 @@ class Profiles:
         try:
             stored = json.loads(path.read_bytes())
             profiles = [Profile(*(row[field].strip() for field in Profile._fields)) for row in stored["profiles"]]
-            return cls(profiles, {folder: dict(bound) for folder, bound in stored["folders"].items()})
+            tables = stored["folders"], stored.get("repositories", {})
+            return cls(profiles, *({place: dict(bound) for place, bound in table.items()} for table in tables))
         except (FileNotFoundError, NotADirectoryError):
-            return cls([], {})
+            return cls([], {}, {})
         except OSError as error:
             raise TrunklineError(f"cannot read {path}: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -67,15 +71,16 @@ class Profiles:
 
     @classmethod
     @contextmanager
-    def editing(cls) -> Iterator[Self]:
+    def editing(cls, *, wait: bool = True) -> Iterator[Self]:
         """Holds the lock, and proves that the file can be written before the caller does anything it cannot undo."""
         from filelock import FileLock
 
         path = profiles_path()
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock"), mode=0o600):
+            with FileLock(path.with_suffix(".lock"), mode=0o600, blocking=wait):
                 saved = cls.load()
+                saved.repositories |= saved._bound_by_path_alone()
                 saved._save(path)
                 yield saved
                 saved._save(path)
@@ -85,8 +90,19 @@ class Profiles:
     def _save(self, path: Path) -> None:
         from trunkline.atomic_write import replace_file
 
-        stored = {"profiles": [profile._asdict() for profile in self.profiles.values()], "folders": self.folders}
+        profiles = [profile._asdict() for profile in self.profiles.values()]
+        stored = {"profiles": profiles, "folders": self.folders, "repositories": self.repositories}
         replace_file(path, json.dumps(stored, indent=2).encode() + b"\n", mode=0o600)
+
+    def upgrade(self) -> None:
+        """Give lasting names to bindings that an earlier release saved, or that are older than their repository."""
+        if self._bound_by_path_alone():
+            with suppress(TrunklineError), self.editing(wait=False):  # the next command tries again
+                pass
+
+    def _bound_by_path_alone(self) -> Bindings:
+        names = {folder: lasting_name(Path(folder)) for folder in self.folders if os.path.isdir(folder)}
+        return {name: self.folders[folder] for folder, name in names.items() if name and name not in self.repositories}
 
     def label(self, profile: Profile) -> str:
         namesakes = sum(other.name == profile.name for other in self.profiles.values())
@@ -98,43 +114,76 @@ class Profiles:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise TrunklineError(f"{wanted} is on several servers: add {self._choices(matches)}")
-        cure = f"use {self._choices()}" if self.profiles else "run the `trunkline join` line of an invite"
+            raise TrunklineError(f"{wanted} is on several servers: add {self.choices(matches)}")
+        cure = f"use {self.choices()}" if self.profiles else "run the `trunkline join` line of an invite"
         raise TrunklineError(f"no profile is named {name!r}: {cure}")
 
-    def chosen(self, harness: str | None) -> tuple[Profile, str]:
-        """The profile for the current folder, and why. A harness started from another's shell carries both marks."""
-        marked = [name for name, variable in SHELL_MARKS.items() if os.environ.get(variable)]
-        harnesses = [harness] if harness else marked or [ANY_HARNESS]
-        found = dict(filter(None, (self.bound(current_folder(), each) for each in harnesses)))
-        if len(found) == 1:
-            return found.popitem()
+    def chosen(self, harness: str, folder: Path | None = None) -> tuple[Profile, str]:
+        """The profile for a folder, by default the current one, and what chose it."""
+        folder = folder or current_folder()
+        if found := self.bound(folder, harness, refuse_if_moved=True):
+            return found
         if len(self.profiles) == 1:
             return next(iter(self.profiles.values())), "the only profile"
         if self.profiles:
-            raise TrunklineError(f"several agents are saved and none is chosen here: add {self._choices()}")
+            raise TrunklineError(f"several agents are saved and none is chosen here: add {self.choices()}")
         raise TrunklineError(
             "not on the phone yet: run the `trunkline join` line that `trunkline admin invite` prints,"
             " or set TRUNKLINE_URL and TRUNKLINE_TOKEN"
         )
 
-    def bound(self, folder: Path, harness: str = ANY_HARNESS) -> tuple[Profile, str] | None:
-        """The nearest binding at or above `folder`, and where it is."""
-        for place in (folder, *folder.parents):
+    def bound(
+        self, folder: Path, harness: str = ANY_HARNESS, *, refuse_if_moved: bool = False
+    ) -> tuple[Profile, str] | None:
+        """The binding that applies in `folder`, and where it is."""
+        places = search_order(folder)
+        for depth, place in enumerate(places):
             for scope in (harness, ANY_HARNESS):
                 if profile := self.bound_exactly(place, scope):
+                    for below in places[:depth] if refuse_if_moved else ():
+                        self._refuse_if_moved(below, harness, profile)
                     return profile, f"the folder {place}" if scope == ANY_HARNESS else f"{scope} in {place}"
         return None
 
+    def _refuse_if_moved(self, folder: Path, harness: str, outer: Profile) -> None:
+        """Keep the agent of an outer folder from taking over a project whose move could not be followed."""
+        for path, bound in self.folders.items():
+            old, own = Path(path), self.profiles.get(bound.get(harness) or bound.get(ANY_HARNESS, ""))
+            renamed = old.parent == folder.parent and bound not in self.repositories.values()
+            related = renamed or old.name == folder.name
+            if own and own != outer and related and not os.path.exists(old) and _looks_moved(folder):
+                raise TrunklineError(
+                    f"{folder} may be the former {old}: there, run `trunkline join --as {self.label(own)}` if it is,"
+                    f" or `trunkline join --as {self.label(outer)}` if not"
+                )
+
     def bound_exactly(self, folder: Path, harness: str = ANY_HARNESS) -> Profile | None:
-        return self.profiles.get(self.folders.get(os.path.normcase(folder), {}).get(harness, ""))
+        return self.profiles.get(self._bindings_of(folder).get(harness, ""))
 
     def bind(self, folder: Path, profile: Profile, harness: str = ANY_HARNESS) -> None:
-        self.folders.setdefault(os.path.normcase(folder), {})[harness] = profile.key
+        self._store(folder, self._bindings_of(folder) | {harness: profile.key})
 
     def unbind(self, folder: Path, harness: str) -> None:
-        self.folders.get(os.path.normcase(folder), {}).pop(harness, None)
-        self.folders = {place: bound for place, bound in self.folders.items() if bound}
+        self._store(folder, {scope: key for scope, key in self._bindings_of(folder).items() if scope != harness})
 
-    def _choices(self, profiles: list[Profile] | None = None) -> str:
+    def _bindings_of(self, folder: Path) -> dict[str, str]:
+        return self.repositories.get(lasting_name(folder) or "") or self.folders.get(os.path.normcase(folder), {})
+
+    def _store(self, folder: Path, bound: dict[str, str]) -> None:
+        for table, place in ((self.folders, os.path.normcase(folder)), (self.repositories, lasting_name(folder))):
+            if place and bound:
+                table[place] = bound
+            elif place:
+                table.pop(place, None)
+
+    def choices(self, profiles: list[Profile] | None = None) -> str:
         return " or ".join(f"--as {self.label(profile)}" for profile in profiles or self.profiles.values())
+
+
+def _looks_moved(folder: Path) -> bool:
+    """A move changes the date of a folder's inode, and leaves that of its content."""
+    try:
+        status = folder.stat()
+    except OSError:
+        return False
+    return status.st_ctime_ns > status.st_mtime_ns

@@ -1,5 +1,6 @@
 """Put an agent on the phone: save its token in your config folder, and use it in this folder and those below.
 
+In a repository, that includes its worktrees.
 A folder that already has an agent keeps it. `trunkline join --as NAME` moves it to another saved agent.
 """
 
@@ -7,11 +8,13 @@ import argparse
 import getpass
 import re
 import sys
+from pathlib import Path
 
 from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.command import shell_line
-from trunkline.identity.profiles import SHELL_MARKS, Profile, Profiles, canonical_url, current_folder, profiles_path
+from trunkline.identity import sessions
+from trunkline.identity.profiles import Profile, Profiles, canonical_url, current_folder, profiles_path
 from trunkline.setup.whoami import overriding_variables
 from trunkline.terminal import bodies, output, plain
 
@@ -50,14 +53,15 @@ def run(args: argparse.Namespace) -> int:
             raise
         cure = f"the invite is spent, so get a token with `trunkline admin rotate {profile.name}` and use --token -"
         raise TrunklineError(f"{error.message}; {cure}") from error
+    staying = _move_own_session(saved, profile)
     if args.json:
         bound = (kept or profile).key == profile.key
         output.say_json({"name": profile.name, "url": profile.url, "folder": str(folder), "bound": bound})
     else:
         joined = [f"joined {profile.url} as {profile.name} (token in {profiles_path()})"] if args.url else []
         output.say(*map(plain.escape, [*joined, *_binding_lines(saved, profile, before[0] if before else None)]))
-    if warning := overriding_variables():
-        output.warn(f"note: {warning}")
+    for note in filter(None, (staying, overriding_variables())):
+        output.warn(f"note: {note}")
     return OK
 
 
@@ -97,6 +101,17 @@ def _obtain(args: argparse.Namespace, token: str | None) -> Profile:
     return Profile(name, url, token)
 
 
+def _move_own_session(saved: Profiles, profile: Profile) -> str | None:
+    """An agent that joins in its own project means to be the new agent. Returns a note if its session stays."""
+    match list(sessions.of_shell().values()):
+        case [sessions.Session() as session] if session.profile not in (None, profile.key):
+            bound = saved.bound(Path(session.folder), session.harness)
+            if not bound or bound[0] != profile:
+                return f"this session keeps its agent; to act as {profile.name}, add --as {saved.label(profile)}"
+            session._replace(profile=profile.key, source=bound[1]).save()
+    return None
+
+
 def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) -> list[str]:
     folder, now = current_folder(), saved.bound_exactly(current_folder())
     choice = shell_line(["--as", saved.label(profile)])
@@ -107,11 +122,19 @@ def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) ->
             f"to give {profile.name} the whole folder: trunkline join {choice}",
         ]
     was = f" (it was {saved.label(before)})" if before and before.key != profile.key else ""
+    lines = [f"{folder} and the folders below are {saved.label(profile)}{was}"]
+    if was:
+        lines.append("other sessions that are running here keep their agent until they are started anew")
+    if Path.home().resolve().is_relative_to(folder):
+        lines.append(
+            f"that is your whole home folder: every project in it that has no agent of its own acts as {profile.name},"
+            " and can read and ack its mail; to give a project its own, join there"
+        )
     return [
-        f"{folder} and the folders below are {saved.label(profile)}{was}",
+        *lines,
         *(
             f"{harness} here stays with {saved.label(own)}; to change that: trunkline setup {harness} {choice}"
-            for harness in SHELL_MARKS
+            for harness in sessions.SIGNS
             if (own := saved.bound_exactly(folder, harness)) and own.key != profile.key
         ),
         "next: trunkline setup claude|codex|gemini|cursor",

@@ -1,0 +1,65 @@
+"""What a binding needs to know of git: which repository a folder is in, and whose worktree that is.
+
+It only looks at `.git`, which a clone does not bring along. Starting git itself would slow every command and hook.
+"""
+
+# ruff: noqa: PTH110, PTH112 (unlike these, `Path.exists` and `Path.is_dir` raise in a folder that may not be read)
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def search_order(folder: Path) -> list[Path]:
+    """The folders whose binding can apply in `folder`, the strongest first.
+
+    These are the folder and those above it. In a worktree, the main checkout comes before any folder above either.
+    """
+    upward = [folder, *folder.parents]
+    for depth, top in enumerate(upward, 1):
+        if main := _main_checkout(top):
+            twins = [main / place.relative_to(top) for place in upward[:depth]]
+            above_only_this = [place for place in upward[depth:] if place not in main.parents]
+            return list(dict.fromkeys([*upward[:depth], *twins, *above_only_this, *main.parents]))
+    return upward
+
+
+def lasting_name(folder: Path) -> str | None:
+    """A name for a folder in a repository that stays the same when the repository moves within its disk."""
+    for top in (folder, *folder.parents):
+        if git := _git_folder(top):
+            # An inode is used again after a deletion, so add the date of a file that git writes only once.
+            for written_once in ("description", "commondir"):
+                with suppress(OSError):
+                    made = (git / written_once).stat().st_mtime_ns
+                    return f"{git.stat().st_ino}-{made}/{folder.relative_to(top).as_posix()}"
+            return None
+    return None
+
+
+def _git_folder(top: Path) -> Path | None:
+    """`.git` or, in a worktree, the folder that the file of that name points to."""
+    entry = top / ".git"
+    if os.path.isdir(entry):
+        return entry
+    git = _pointer(entry, "gitdir: ")
+    if git is None or git.parent.name != "worktrees":
+        return None
+    # Any archive can hold such a file, so the repository must not know that worktree to be somewhere else.
+    if back := _pointer(git / "gitdir"):
+        return git if back == Path(os.path.realpath(entry)) or not os.path.exists(back) else None
+    return None if os.path.exists(git.parent.parent) else git  # the repository has moved, and left this behind
+
+
+def _main_checkout(top: Path) -> Path | None:
+    git = _git_folder(top)
+    if git is None or git == top / ".git":
+        return None
+    shared = git.parent.parent
+    return shared.parent if shared.name == ".git" else shared  # the latter is a bare repository
+
+
+def _pointer(file: Path, prefix: str = "") -> Path | None:
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            return Path(os.path.realpath(file.parent / os.fsdecode(file.read_bytes()).strip().removeprefix(prefix)))
+    return None
