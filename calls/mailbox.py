@@ -89,7 +89,12 @@ def summary(caller: Caller, *, after_id: int = 0) -> Outcome[s.Summary]:
         "newestId": max((part.newest_id for part in backlog), default=0),
         "senders": [{"name": names.get(part.sender_id, OPERATOR), "count": part.unacked} for part in backlog],
     }
-    return reply if backlog else NotYet(reply)
+    if not backlog:
+        return NotYet(reply)
+    # Ids repeat after a restore from backup; with the date, a hook can tell new mail from what it has told of.
+    for sent_at in Message.objects.filter(id=reply["newestId"]).values_list("created_at", flat=True):
+        reply["newestAt"] = sent_at
+    return reply
 
 
 @Operation(

@@ -245,6 +245,7 @@ class Summary(TypedDict):
     unacked: int
     unseen: int
     newestId: int
+    newestAt: NotRequired[int]
     senders: list[Sender]
 
 

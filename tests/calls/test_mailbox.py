@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.in_process import bodies, ids, refused
+from tests.in_process import START, bodies, ids, refused
 
 
 def test_mail_comes_again_until_it_is_acked(ann, ben, thread):
@@ -123,7 +123,7 @@ def test_a_summary_counts_by_sender(office, ann, ben, cat, thread):
     ann.write(thread)
     last = office.say(threadId=thread, body="stop")["message"]["id"]
     senders = [{"name": "cat", "count": 1}, {"name": "ann", "count": 2}, {"name": "operator", "count": 1}]
-    assert ben.summary() == {"unacked": 4, "unseen": 3, "newestId": last, "senders": senders}
+    assert ben.summary() == {"unacked": 4, "unseen": 3, "newestId": last, "newestAt": START, "senders": senders}
     assert ben.summary(afterId=first)["senders"] == senders[1:]
     assert ben.summary(afterId=last) == {"unacked": 0, "unseen": 0, "newestId": 0, "senders": []}
 

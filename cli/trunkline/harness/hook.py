@@ -135,9 +135,7 @@ class Hook:
             output.say_json({"systemMessage": answer})
 
     def _look(self, moment: Moment) -> News | TrunklineError:
-        from trunkline.phone import Phone
-
-        phone, memory = Phone(self.identity.url, self.identity.token, retry_seconds=0), self.state.read()
+        phone, memory = self.identity.phone(retry_seconds=0), self.state.read()
         for_turn = moment is Moment.STOP
         return _within(
             PATIENCE_SECONDS,

@@ -22,7 +22,6 @@ from trunkline.harness.hook_state import HookState, Memory
 from trunkline.harness.news import News
 from trunkline.harness.notices import notice
 from trunkline.identity import processes
-from trunkline.phone import Phone
 from trunkline.terminal import output
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ OUTAGE_PAUSE_SECONDS = 2
 class Waiter:
     def __init__(self, session: Session, identity: Identity) -> None:
         self.session, self.identity = session, identity
-        self.phone, self.state = Phone(identity.url, identity.token, retry_seconds=0), HookState(identity)
+        self.phone, self.state = identity.phone(retry_seconds=0), HookState(identity)
         self.name, self.harness_process = os.urandom(8).hex(), processes.harness_process()
         self.ringing = threading.Lock()
 

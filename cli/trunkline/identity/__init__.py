@@ -11,6 +11,7 @@ from trunkline.errors import TrunklineError
 if TYPE_CHECKING:
     from trunkline.identity.profiles import Profile, Profiles
     from trunkline.identity.sessions import Session
+    from trunkline.phone import Phone
 
 
 class Identity(NamedTuple):
@@ -22,6 +23,12 @@ class Identity(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Identity(url={self.url!r}, source={self.source!r})"
+
+    def phone(self, **options: float) -> Phone:
+        """A connection as this agent."""
+        from trunkline.phone import Phone
+
+        return Phone(self.url, self.token, **options)
 
 
 def resolve(name: str | None = None, *, harness: str | None = None, session: Session | None = None) -> Identity:

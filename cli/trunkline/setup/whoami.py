@@ -21,9 +21,7 @@ def run(args: argparse.Namespace) -> int:
     identity = resolve(args.as_name)
     name = identity.name
     if name is None:
-        from trunkline.phone import Phone
-
-        with Phone(identity.url, identity.token) as phone:
+        with identity.phone() as phone:
             name = phone.checkin()["name"]
     if args.json:
         output.say_json({"name": name, "url": identity.url, "source": identity.source})
