@@ -18,7 +18,6 @@ USER 1000:1000
 WORKDIR /data
 VOLUME /data
 EXPOSE 4747
-HEALTHCHECK --interval=30s --timeout=10s --start-period=60s CMD ["python", "-c", \
-    "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['TRUNKLINE_PORT']), timeout=8); c.request('GET', '/api/health'); sys.exit(c.getresponse().status != 200)"]
+HEALTHCHECK --interval=30s --timeout=10s --start-period=60s CMD ["python", "-m", "trunkline_site.health_check"]
 ENTRYPOINT ["trunkline"]
 CMD ["serve"]

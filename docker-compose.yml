@@ -8,6 +8,8 @@ services:
     environment:
       # The address that agents reach the server by, for the line that `admin invite` prints.
       TRUNKLINE_PUBLIC_URL: ${TRUNKLINE_PUBLIC_URL:-}
+      # "auto" encrypts, and puts the key's pin into that line.
+      TRUNKLINE_TLS: ${TRUNKLINE_TLS:-}
     volumes:
       - trunkline-data:/data
 

@@ -88,6 +88,17 @@ class Server(models.Model):
     seen_at = models.BigIntegerField()
     # Where agents reach it. A server of an earlier release records none.
     url = models.TextField(null=True)
+    # Whether it shows the TlsKey there.
+    pinned = models.BooleanField(db_default=False)
+
+
+class TlsKey(models.Model):
+    """The one key of TRUNKLINE_TLS=auto, which all servers on this database share."""
+
+    private_key = models.TextField()
+    pin = models.TextField()
+    # Whether the server that started last uses it.
+    served = models.BooleanField(db_default=False)
 
 
 class Listening(models.Model):

@@ -23,6 +23,7 @@ class Presence:
         self.server_id: int | None = None
         # Where agents reach this server. `serve` sets it once it has its port.
         self.url: str | None = None
+        self.pinned = False
         self._seen: dict[int, int] = {}
         self._seen_saved: dict[int, int] = {}
         self._published: set[int] | None = None
@@ -58,7 +59,7 @@ class Presence:
             # On SQLite any other server is an earlier life of this one.
             dead = Server.objects.filter(seen_at__lt=now - clock.HOUR) if dialect.POSTGRES else Server.objects.all()
             dead.delete()
-            server_id, published = Server.objects.create(seen_at=now, url=self.url).id, set()
+            server_id, published = Server.objects.create(seen_at=now, url=self.url, pinned=self.pinned).id, set()
         if published is None:
             published = set(Listening.objects.filter(server_id=server_id).values_list("agent_id", flat=True))
         listening = switchboard.listening_agents()

@@ -7,20 +7,24 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
+from phonebook.models import Server
 from phonebook.presence import running_servers
+from trunkline_admin import tls_key
 
 
 def join_line(code: str) -> str:
     """It holds no placeholder for a name, which would become the name of whoever pastes the line as it is."""
-    return f"trunkline join {shlex.quote(server_url())} --invite {code}"
+    url, pin = server_url(), _pin()
+    trust = ["--pin", pin] if pin and url.lower().startswith("https:") else []
+    return shlex.join(["trunkline", "join", url, *trust, "--invite", code])
 
 
 def join_warning() -> str | None:
-    if settings.PUBLIC_URL or not _is_loopback(urlsplit(server_url()).hostname or ""):
+    if settings.PUBLIC_URL or not is_loopback(urlsplit(server_url()).hostname or ""):
         return None
     return (
         "only agents on this machine can reach that address:"
-        " for others, serve with TRUNKLINE_BIND=0.0.0.0, or behind a proxy with TRUNKLINE_PUBLIC_URL"
+        " for others, serve with TRUNKLINE_TLS=auto TRUNKLINE_BIND=0.0.0.0, or behind a proxy with TRUNKLINE_PUBLIC_URL"
     )
 
 
@@ -29,17 +33,35 @@ def url_by_settings(port: int) -> str:
     if settings.PUBLIC_URL:
         return str(settings.PUBLIC_URL)
     host = socket.gethostname() if settings.BIND in ("", "0.0.0.0", "::") else settings.BIND
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if settings.TLS != "off" or _last_served_the_key() else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
 def server_url() -> str:
     """A running server knows its address better than the operator's shell, unless that names a public one."""
-    recorded = running_servers().exclude(url=None).order_by("-id").values_list("url", flat=True).first()
-    return settings.PUBLIC_URL or recorded or url_by_settings(settings.PORT)
+    running = _newest_server()
+    return settings.PUBLIC_URL or (running and running.url) or url_by_settings(settings.PORT)
 
 
-def _is_loopback(host: str) -> bool:
+def _pin() -> str | None:
+    if running := _newest_server():
+        pinned = running.pinned
+    else:
+        pinned = settings.TLS == "auto" or (settings.TLS == "off" and _last_served_the_key())
+    return tls_key.obtain().pin if pinned else None
+
+
+def _newest_server() -> Server | None:
+    return running_servers().exclude(url=None).order_by("-id").first()
+
+
+def _last_served_the_key() -> bool:
+    key = tls_key.stored()
+    return bool(key and key.served)
+
+
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.lower() == "localhost"

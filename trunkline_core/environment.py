@@ -47,6 +47,19 @@ def url(name: str, schemes: Sequence[str]) -> str:
     return given
 
 
+def tls(public_url: str) -> str:
+    """Where the certificate comes from: "off", "auto" or "own"."""
+    mode = choice("TRUNKLINE_TLS", ("off", "auto"))
+    own = [name for name in ("TRUNKLINE_TLS_CERT", "TRUNKLINE_TLS_KEY") if text(name)]
+    if own and text("TRUNKLINE_TLS"):
+        raise ImproperlyConfigured(f"TRUNKLINE_TLS is {mode}, but {own[0]} names a file to use: unset one of them")
+    if len(own) == 1:
+        raise ImproperlyConfigured(f"only {own[0]} is set: set both TRUNKLINE_TLS_CERT and TRUNKLINE_TLS_KEY")
+    if (own or mode == "auto") and public_url.lower().startswith("http:"):
+        raise ImproperlyConfigured("TLS is on, but TRUNKLINE_PUBLIC_URL begins with http://: write https://")
+    return "own" if own else mode
+
+
 def require_extra(extra: str, module: str, wanted_by: str) -> None:
     if find_spec(module) is None:
         raise ImproperlyConfigured(

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 STATUSES = {
     "BAD_HOST": 400,
+    "TLS_REQUIRED": 400,
     "UNAUTHORIZED": 401,
     "FORBIDDEN": 403,
     "PAUSED": 403,

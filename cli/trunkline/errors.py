@@ -6,14 +6,16 @@ from typing import Any
 
 UNREACHABLE = "UNREACHABLE"
 BAD_REPLY = "BAD_REPLY"
+WRONG_PIN = "WRONG_PIN"
 CLIENT_ERROR = "CLIENT_ERROR"
 
 
 class TrunklineError(Exception):
     """A refusal by the server, or a failure on this side. Its message says what to do next.
 
-    `code` is the API's error code, or UNREACHABLE (no answer), BAD_REPLY (an answer that is not Trunkline's)
-    or CLIENT_ERROR (bad input or a local failure). `status` is the HTTP status, if there was one.
+    `code` is the API's error code, or UNREACHABLE (no answer), BAD_REPLY (an answer that is not Trunkline's),
+    WRONG_PIN (a server without the pinned key) or CLIENT_ERROR (bad input or a local failure).
+    `status` is the HTTP status, if there was one.
     """
 
     def __init__(

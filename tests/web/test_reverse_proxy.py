@@ -1,4 +1,4 @@
-"""The nginx recipe of docs/guarantee.md, with TLS and a path prefix."""
+"""The nginx recipe of docs/tls.md, with TLS and a path prefix."""
 
 import os
 import re
@@ -12,7 +12,7 @@ import pytest
 from tests.rig import eventually, free_port
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-PAGE = Path(__file__).parents[2] / "docs" / "guarantee.md"
+PAGE = Path(__file__).parents[2] / "docs" / "tls.md"
 TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 pytestmark = pytest.mark.skipif(not (NGINX and shutil.which("openssl")), reason="needs nginx and openssl")

@@ -54,6 +54,7 @@ def _add_agent_verbs(verbs: _Verbs) -> None:
     verbs.add_for_agent("add", "add an agent without an invite, and print its token", json=True)
     verbs.add("list", "agents.list_agents", "list the agents", json=True)
     verbs.add_for_agent("rotate", "replace an agent's token; it keeps its mail", json=True)
+    verbs.add("rotate-tls", "tls.rotate_tls", "replace the TLS key; agents then need its new pin", json=True)
     verbs.add_for_agent("revoke", "remove an agent for good, and free its name")
     pause = verbs.add_for_agent("pause", "refuse an agent's sends; its mail keeps collecting", 'bob --reason "looping"')
     pause.add_argument("--reason", default="", metavar="TEXT", help="the agent reads this in each refusal")

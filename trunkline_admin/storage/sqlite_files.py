@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from django.core.management import CommandError
@@ -20,6 +20,14 @@ def beside(file: Path, suffix: str) -> Path:
 def create(file: Path) -> None:
     """Raises FileExistsError. SQLite gives the WAL the mode of its database."""
     file.touch(0o600, exist_ok=False)
+
+
+def make_private(file: Path) -> None:
+    """Leaves the database and its companions to their owner, where files have such modes."""
+    for each in (beside(file, suffix) for suffix in ("", *COMPANIONS) if os.name == "posix"):
+        with suppress(FileNotFoundError):
+            if each.stat().st_mode & 0o077:
+                each.chmod(0o600)
 
 
 def connect(file: Path, *, mode: str = "rw", timeout: float = 0) -> closing[sqlite3.Connection]:

@@ -3,17 +3,19 @@
 import asyncio
 import socket
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
 
 from daphne.server import Server  # isort: skip - it installs the reactor, so it comes first
 from daphne.http_protocol import HTTPFactory, WebRequest
 from twisted.internet import defer, reactor
+from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.web import http
 
 from trunkline_core import limits
 from trunkline_core.http import Message
+from trunkline_site.server.encryption import Encryption, Listener
 from trunkline_site.server.lifecycle import lifecycle
 from trunkline_site.server.slow_clients import slow_clients
 
@@ -41,7 +43,7 @@ class StreamingRequest(WebRequest):  # type: ignore[misc]
             "type": "http",
             "asgi": {"version": "3.0"},
             "http_version": self.clientproto[-3:].decode(),
-            "scheme": "http",
+            "scheme": "https" if isinstance(self.transport, Encrypted) else "http",
             "method": self.method.decode("latin-1"),
             "path": unquote(self.path.decode("latin-1")),
             "query_string": query,
@@ -128,24 +130,56 @@ class Factory(HTTPFactory):  # type: ignore[misc]
         return channel
 
 
+class Encrypted(ProtocolWrapper):
+    """A protocol to the socket, and a transport to the channel."""
+
+    def connectionMade(self) -> None:
+        wire: Any = self.transport
+        channel: Any = self.wrappedProtocol
+        self._encryption = Encryption(
+            send=wire.write, end_sending=wire.loseWriteConnection, deliver=channel.dataReceived, drop=channel.drop
+        )
+
+    def dataReceived(self, data: bytes) -> None:
+        self._encryption.receive(data)
+
+    def write(self, data: bytes) -> None:
+        self._encryption.write(data)
+
+    def writeSequence(self, data: Iterable[bytes]) -> None:
+        self._encryption.write(b"".join(data))
+
+    def loseConnection(self) -> None:
+        self._encryption.finish()
+        super().loseConnection()  # type: ignore[no-untyped-call]
+
+
+class EncryptedFactory(WrappingFactory[Encrypted]):
+    protocol = Encrypted
+
+
 class Daphne(Server):  # type: ignore[misc]
     """Keeps no table of connections: daphne walks all of it every second, which 10,000 parked polls would feel."""
 
-    def __init__(self, application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
+    def __init__(self, application: Any, listeners: list[Listener], ready: Callable[[], None]) -> None:
         super().__init__(application, endpoints=["adopted"], ready_callable=self._listen, server_name="")
         self.endpoints: list[str] = []
-        self._listener, self._ready = listener, ready
+        self._listeners, self._ready = listeners, ready
         self._tasks: set[asyncio.Task[None]] = set()
         self._reactor: Any = reactor
         self._loop = self._reactor._asyncioEventloop
 
     def _listen(self) -> None:
-        # Bound anew, because Twisted cannot adopt a socket on Windows.
-        host, port = self._listener.getsockname()[:2]
-        self._listener.close()
-        self._port = self._reactor.listenTCP(port, Factory(self), socket.SOMAXCONN, host)
+        self._ports = [self._take_over(listener) for listener in self._listeners]
         for step in (lifecycle.start, slow_clients.sweep, self._ready):
             self._loop.call_soon(step)
+
+    def _take_over(self, listener: Listener) -> Any:
+        # Bound anew, because Twisted cannot adopt a socket on Windows.
+        host, port = listener.socket.getsockname()[:2]
+        listener.socket.close()
+        factory = EncryptedFactory(Factory(self)) if listener.encrypted else Factory(self)  # type: ignore[no-untyped-call]
+        return self._reactor.listenTCP(port, factory, socket.SOMAXCONN, host)
 
     def start_application(self, *arguments: Any) -> None:
         task = self._loop.create_task(self.application(*arguments))
@@ -168,10 +202,11 @@ class Daphne(Server):  # type: ignore[misc]
         return defer.Deferred.fromFuture(self._loop.create_task(self._drain()))
 
     async def _drain(self) -> None:
-        self._port.stopListening()
+        for port in self._ports:
+            port.stopListening()
         await lifecycle.stop()
         await asyncio.sleep(0.1)  # the last replies leave on the next turns of the loop
 
 
-def run(application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
-    Daphne(application, listener, ready).run()
+def run(application: Any, listeners: list[Listener], ready: Callable[[], None]) -> None:
+    Daphne(application, listeners, ready).run()

@@ -4,13 +4,14 @@ import asyncio
 import signal
 import socket
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import httptools
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from trunkline_core import limits
+from trunkline_site.server.encryption import Encryption, Listener
 from trunkline_site.server.lifecycle import lifecycle
 from trunkline_site.server.slow_clients import slow_clients
 
@@ -77,13 +78,61 @@ class Protocol(HttpToolsProtocol):
         self.transport.abort()
 
 
+class Encrypted(asyncio.Protocol):
+    """Stands between the socket and the HTTP protocol."""
+
+    def __init__(self, http: Protocol) -> None:
+        self._http = http
+
+    def connection_made(self, transport: Any) -> None:
+        http = self._http
+        self._encryption = Encryption(
+            send=transport.write, end_sending=transport.write_eof, deliver=http.data_received, drop=http.drop
+        )
+        http.connection_made(cast(asyncio.Transport, EncryptedTransport(transport, self._encryption)))
+        http.scheme = "https"
+
+    def data_received(self, data: bytes) -> None:
+        self._encryption.receive(data)
+
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._encryption.is_over = True
+        self._http.connection_lost(exc)
+
+
+class EncryptedTransport:
+    def __init__(self, wire: asyncio.Transport, encryption: Encryption) -> None:
+        self._wire, self._encryption = wire, encryption
+        self.write, self.is_closing = encryption.write, wire.is_closing
+
+    def close(self) -> None:
+        if not self._wire.is_closing():
+            self._encryption.finish()
+        self._wire.close()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._wire, name)
+
+
 class Uvicorn(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, ready: Callable[[], None]) -> None:
+    def __init__(self, config: uvicorn.Config, encrypted: list[socket.socket], ready: Callable[[], None]) -> None:
         super().__init__(config)
-        self._ready = ready
+        self._encrypted, self._ready = encrypted, ready
+
+    def _new_encrypted(self) -> Encrypted:
+        return Encrypted(Protocol(self.config, self.server_state, self.lifespan.state))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        listen = asyncio.get_running_loop().create_server
+        for each in self._encrypted:
+            self.servers.append(await listen(self._new_encrypted, sock=each, backlog=self.config.backlog))
         for step in (lifecycle.start, slow_clients.sweep, self._ready):
             step()
 
@@ -94,7 +143,7 @@ class Uvicorn(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run(application: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
+def run(application: Any, listeners: list[Listener], ready: Callable[[], None]) -> None:
     config = uvicorn.Config(
         application,
         http=Protocol,
@@ -113,4 +162,5 @@ def run(application: Any, listener: socket.socket, ready: Callable[[], None]) ->
     # uvicorn raises the signal again once it has stopped; an orderly stop exits 0.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    Uvicorn(config, ready).run([listener])
+    encrypted = [listener.socket for listener in listeners if listener.encrypted]
+    Uvicorn(config, encrypted, ready).run([listener.socket for listener in listeners if not listener.encrypted])

@@ -13,6 +13,7 @@ from trunkline_core import dialect, workers
 from trunkline_core.errors import as_refusal
 from trunkline_core.wakeups import mailbox, switchboard
 from trunkline_site.server import open_files
+from trunkline_site.server.certificate import certificate
 
 LOOK_SECONDS = 1
 SWEEP_SECONDS = 60
@@ -34,6 +35,7 @@ def chores() -> list[Coroutine[Any, Any, None]]:
         _every(LOOK_SECONDS, open_files.check),
         _every(LOOK_SECONDS, partial(_sweep, DUE_STEPS)),
         _every(SWEEP_SECONDS, partial(_sweep, TIDYING_STEPS)),
+        *([_every(LOOK_SECONDS, certificate.follow_rotation)] if certificate.pin else []),
     ]
 
 

@@ -13,18 +13,21 @@ from django.db import connection
 
 from phonebook.models import Agent
 from phonebook.presence import presence
-from trunkline_admin.invitation import url_by_settings
+from trunkline_admin import tls_key
+from trunkline_admin.invitation import is_loopback, url_by_settings
 from trunkline_admin.storage.opening import describe, open_database
 from trunkline_core import environment
 from trunkline_core.errors import first_line
 from trunkline_site.entry import NAMED_SETTINGS, OUR_SETTINGS, chosen_settings
+from trunkline_site.server.certificate import certificate
+from trunkline_site.server.encryption import Listener
 
 # A request changes threads several times, and beside a busy one waits this long each time. Python's default is 5 ms.
 SWITCH_SECONDS = 0.0002
 EXAMPLES = """\
 It takes its settings from the environment:
   trunkline serve
-  TRUNKLINE_BIND=0.0.0.0 TRUNKLINE_PORT=4747 TRUNKLINE_DB=/srv/trunkline.db trunkline serve
+  TRUNKLINE_TLS=auto TRUNKLINE_BIND=0.0.0.0 TRUNKLINE_PORT=4747 TRUNKLINE_DB=/srv/trunkline.db trunkline serve
 """
 
 
@@ -60,9 +63,12 @@ class Command(BaseCommand):
             raise CommandError("TRUNKLINE_METRICS_PORT is the agents' port: give the metrics another, such as 9747")
         if settings.REDIS_URL:
             _reach_redis()
+        if settings.TLS == "own":
+            certificate.use_own()
         # The port first: it may be in use by 0.2, whose database must then stay as it is.
         with _bind(settings.PORT, "TRUNKLINE_PORT") as listener:
             open_database()
+            _prepare_tls()
             presence.url = url_by_settings(listener.getsockname()[1])
             greeting = "\n".join([_greeting(listener.getsockname()[1]), *_on_settings(settings_that_need_django())])
             if settings.METRICS_PORT:
@@ -74,7 +80,7 @@ class Command(BaseCommand):
             application = RequestLimits(router(fast=True))
             sys.setswitchinterval(SWITCH_SECONDS)
             gc.freeze()  # the collector need not walk all these modules again
-            server.run(application, listener, lambda: print(greeting, flush=True))
+            server.run(application, [Listener(listener, settings.TLS != "off")], lambda: print(greeting, flush=True))
 
 
 def _usage_error(message: str) -> NoReturn:
@@ -91,9 +97,23 @@ def _import_drf_alone() -> None:
         del sys.modules[name]
 
 
+def _prepare_tls() -> None:
+    presence.pinned = settings.TLS == "auto"
+    if presence.pinned:
+        certificate.use_key(tls_key.obtain())
+    tls_key.note_start(serves_it=presence.pinned)
+    if settings.TLS == "off" and not is_loopback(settings.BIND):
+        risk = f"{settings.BIND} is beyond loopback and TLS is off, so tokens and messages travel in the clear"
+        print(f"warning: {risk}: set TRUNKLINE_TLS=auto, unless a VPN or a proxy encrypts them", file=sys.stderr)
+
+
 def _greeting(port: int) -> str:
     host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
     line = f"trunkline listening on {host}:{port} (db: {describe()})"
+    if settings.TLS != "off":
+        line += (
+            f"\nIt speaks only https://, with {f'the pin {certificate.pin}' if certificate.pin else settings.TLS_CERT}"
+        )
     if Agent.objects.living().exists():
         return line
     program = "python manage.py" if sys.argv[0].endswith("manage.py") else "trunkline"
