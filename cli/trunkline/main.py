@@ -1,6 +1,7 @@
 """The `trunkline` command: find the verb, run it, and turn an error into one line and exit code 1."""
 
 import gc
+import re
 import sys
 from argparse import Namespace
 
@@ -22,6 +23,9 @@ examples:
   trunkline send --reply-to 7 -m "It is now."
 
 exit codes: 0 done, 1 error, 2 not yet, 3 `ask` was interrupted by other mail"""
+
+# A command that an error tells the reader to run here. Those of the operator are for the server's machine.
+OWN_COMMAND = re.compile(r"(?:(?<=`)|(?<=: ))trunkline(?= (?!admin|serve))")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -93,4 +97,10 @@ def _unknown_verb(verb: str) -> TrunklineError:
 
 
 def _error_line(error: TrunklineError) -> str:
-    return f"error: {error.message}" if error.code == CLIENT_ERROR else f"error [{error.code}]: {error.message}"
+    from trunkline.harness.command import as_typed
+
+    # A command that already starts with the program's path ends the message, and may quote the user's own text.
+    program = as_typed()
+    words, *exact_command = error.message.partition(f": {program} ")
+    message = OWN_COMMAND.sub(lambda _: program, words) + "".join(exact_command)
+    return f"error: {message}" if error.code == CLIENT_ERROR else f"error [{error.code}]: {message}"

@@ -136,7 +136,8 @@ class Phone:
             if on_sent:
                 on_sent(asked)
             if not _heard(asked) and (left := deadline - time.monotonic()) > 0:
-                asked = self._connection.poll("POST", "/ask", question, left, _heard, key=key)
+                # What only the first reply holds, such as a warning, is kept.
+                asked = asked | self._connection.poll("POST", "/ask", question, left, _heard, key=key)
             if ack and asked["answer"]:
                 self.ack_messages([asked["answer"]["id"]])
         return asked

@@ -98,6 +98,7 @@ class Called(TypedDict):
     thread: Thread
     message: Message | None
     peers: list[Peer]
+    warning: NotRequired[str]
 
 
 class Sent(TypedDict):
@@ -107,6 +108,7 @@ class Sent(TypedDict):
     skipped: int
     messages: NotRequired[list[Message]]
     more: NotRequired[int]
+    warning: NotRequired[str]
 
 
 class Asked(TypedDict):
@@ -116,6 +118,7 @@ class Asked(TypedDict):
     answer: Message | None
     messages: list[Message]
     more: int
+    warning: NotRequired[str]
 
 
 class HungUp(TypedDict):

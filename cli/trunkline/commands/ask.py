@@ -6,7 +6,7 @@ Exit 3: other mail from a member came first; it is printed and not acked."""
 from argparse import Namespace
 
 from trunkline.commands import INTERRUPTED, NOT_YET, OK
-from trunkline.commands.support import sending
+from trunkline.commands.support import content, refusals, sending
 from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.errors import after_sending
 from trunkline.shapes import Asked
@@ -23,9 +23,9 @@ trunkline ask --reply-to 7 -m "Which branch?" --wait 300
 
 def define(parser: Parser) -> None:
     target = parser.add_mutually_exclusive_group(required=True)
-    target.add_argument("agent", nargs="?", metavar="AGENT", help="whom to ask")
+    target.add_argument("to", nargs="?", metavar="AGENT", help="whom to ask")
     sending.add_thread_targets(target)
-    sending.add_content_options(parser)
+    content.add_options(parser)
     parser.add_argument("--subject", metavar="TEXT", help="open a new thread with this subject")
     parser.add_argument("--wait", type=seconds, default=100, metavar="SECONDS", help="how long to wait (default 100)")
     sending.add_ack_options(parser)
@@ -33,21 +33,21 @@ def define(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     context = Context(args)
-    body, attachments = sending.content(context, args, required=True)
-    with sending.showing_what_was_missed(context):
+    given = content.gather(context, args, required=True)
+    with refusals.explained(context, args, given, "ask"):
         asked = context.phone.ask(
-            body,
+            given.body,
             reply_to=args.reply_to,
             thread=args.thread,
-            to=args.agent,
+            to=args.to,
             subject=args.subject,
             wait=args.wait,
             ack=False,
-            attachments=attachments,
+            attachments=given.attachments,
             ack_through=args.ack_through,
             if_current=args.if_current,
             page_chars=PAGE_CHARS,
-            on_sent=None if context.json else lambda sent: _show_sent(context, sent),
+            on_sent=lambda sent: _show_sent(context, sent, given),
         )
     with after_sending(asked["message"]["id"]):
         if context.json:
@@ -61,9 +61,15 @@ def run(args: Namespace) -> int:
     return OK if asked["answer"] else INTERRUPTED if asked["messages"] else NOT_YET
 
 
-def _show_sent(context: Context, asked: Asked) -> None:
-    rings = sending.ring_lines(asked["peers"], context.phone.now_ms())
-    output.say(sending.sent_line(asked["message"], asked["peers"]), *rings, *context.skipped(asked["skipped"]))
+def _show_sent(context: Context, asked: Asked, given: content.Content) -> None:
+    if not context.json:
+        output.say(
+            sending.sent_line(asked["message"], asked["peers"]),
+            *sending.ring_lines(asked["peers"], context.phone.now_ms()),
+            *context.skipped(asked["skipped"]),
+        )
+    sending.pass_on_warning(asked)
+    given.report_unsent_input(context, asked["message"]["threadId"])
 
 
 def _show_what_follows(context: Context, asked: Asked) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from contextlib import nullcontext
 
 from trunkline.commands import OK
-from trunkline.commands.support import sending
+from trunkline.commands.support import content, sending
 from trunkline.commands.support.context import Context
 from trunkline.errors import after_sending
 from trunkline.terminal import plain
@@ -20,14 +20,14 @@ trunkline call bob carol --subject "release" --file plan.txt
 def define(parser: Parser) -> None:
     parser.add_argument("agents", nargs="+", metavar="AGENT", help="whom to call; several make a group")
     parser.add_argument("--subject", required=True, metavar="TEXT", help="what the thread is about")
-    sending.add_content_options(parser)
+    content.add_options(parser)
 
 
 def run(args: Namespace) -> int:
     context = Context(args)
-    body, attachments = sending.content(context, args, required=False)
-    first, *others = (name for given in args.agents for name in given.strip(",").split(","))
-    called = context.phone.call(first, args.subject, body, also=others, attachments=attachments)
+    given = content.gather(context, args, required=False)
+    first, *others = (name for typed in args.agents for name in typed.strip(",").split(","))
+    called = context.phone.call(first, args.subject, given.body, also=others, attachments=given.attachments)
     thread, message = called["thread"], called["message"]
     callees = plain.escape(", ".join(name for name in thread["members"] if name != thread["openedBy"]))
     if message:
@@ -40,4 +40,6 @@ def run(args: Namespace) -> int:
         context.report(
             called, f"call opened: thread #{thread['id']} {plain.quoted(thread['subject'])} with {callees}", *outcome
         )
+    sending.pass_on_warning(called)
+    given.report_unsent_input(context, thread["id"])
     return OK

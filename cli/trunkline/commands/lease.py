@@ -2,8 +2,10 @@
 
 import os
 from argparse import Namespace
+from functools import partial
 
 from trunkline.commands import NOT_YET, OK
+from trunkline.commands.support import listing
 from trunkline.commands.support.context import Context
 from trunkline.errors import TrunklineError
 from trunkline.shapes import Lease
@@ -31,7 +33,7 @@ def define(parser: Parser) -> None:
 
     take = action("take", "take or renew a lease", "Take a lease, or renew your own. Exit 2 if it is another's.")
     release = action("release", "give up your lease", "Give up your lease, and wake those who wait for it.")
-    listing = action("list", "list the leases that are held", "List the leases that are held now.")
+    held = action("list", "list the leases that are held", "List the leases that are held now.")
     running = action("run", "hold a lease while a command runs", RUN_HELP)
     for named in (take, release, running):
         named.add_argument("name", metavar="NAME", help="the shared thing, such as ci/runner")
@@ -41,9 +43,10 @@ def define(parser: Parser) -> None:
         )
         taking.add_argument("--wait", type=seconds, default=0, metavar="SECONDS", help="how long to wait for it")
         taking.add_argument("--note", metavar="TEXT", help="what you are doing, for those who find it taken")
+    listing.add_skip_option(held)
     running.add_command()
     running.usage = "%(prog)s NAME [--ttl SECONDS] [--wait SECONDS] [--note TEXT] -- COMMAND..."
-    for each in (take, release, listing, running):
+    for each in (take, release, held, running):
         add_common_options(each)
 
 
@@ -73,14 +76,12 @@ def _release(context: Context, args: Namespace) -> int:
 
 def _list(context: Context, args: Namespace) -> int:
     listed, now_ms = context.phone.leases(), context.phone.now_ms()
-    if context.json or not listed["leases"]:
+    del listed["leases"][: args.skip]
+    if context.json or not (listed["leases"] or args.skip):
         context.report(listed, "no leases are held")
-    elif output.is_terminal():
-        from trunkline.commands.support import screen
-
-        screen.show_leases(listed["leases"], now_ms)
     else:
-        output.say(*(plain.lease_line(lease, now_ms) for lease in listed["leases"]))
+        as_line = partial(plain.lease_line, now_ms=now_ms)
+        listing.show_page(context, listed["leases"], as_line, "leases", words=["lease", "list"], skip=args.skip)
     return OK
 
 

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from trunkline.commands import OK
+from trunkline.commands.support import listing
 from trunkline.commands.support.context import Context
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser
@@ -14,16 +15,15 @@ trunkline phonebook
 
 
 def define(parser: Parser) -> None:
-    """It has no options of its own."""
+    listing.add_skip_option(parser)
 
 
 def run(args: Namespace) -> int:
     context = Context(args)
     phonebook = context.phone.phonebook()
-    if output.is_terminal() and not context.json:
-        from trunkline.commands.support import screen
-
-        screen.show_agents(phonebook["agents"], context.phone.now_ms())
+    del phonebook["agents"][: args.skip]
+    if context.json:
+        output.say_json(phonebook)
     else:
-        context.report(phonebook, *map(plain.agent_line, phonebook["agents"]))
+        listing.show_page(context, phonebook["agents"], plain.agent_line, "agents", words=["phonebook"], skip=args.skip)
     return OK

@@ -4,7 +4,9 @@ The excerpts do not count as shown; `read ID` gives a whole message."""
 from argparse import Namespace
 
 from trunkline.commands import OK
+from trunkline.commands.support import listing
 from trunkline.commands.support.context import Context
+from trunkline.terminal import plain
 from trunkline.terminal.arguments import Parser, count, identifier
 
 SUMMARY = "find text in your threads"
@@ -31,8 +33,10 @@ def run(args: Namespace) -> int:
     messages = found["messages"]
     if context.json or not messages:
         context.report(found, "no matches")
-    elif len(messages) == args.limit:
-        context.show(messages, f"there may be older matches - add: --before {messages[-1]['id']}")
-    else:
-        context.show(messages)
+        return OK
+    now_ms = context.phone.now_ms()
+    page = messages[: listing.fitting(plain.message_lines(message, now_ms)[0] for message in messages)]
+    context.show(page)
+    if len(page) < len(messages) or len(messages) == args.limit:
+        context.advise(f"there may be older matches - add: --before {page[-1]['id']}")
     return OK

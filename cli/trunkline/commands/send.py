@@ -5,7 +5,7 @@ Mail in that thread which you have not been shown is printed after it."""
 from argparse import Namespace
 
 from trunkline.commands import OK
-from trunkline.commands.support import sending
+from trunkline.commands.support import content, refusals, sending
 from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.errors import after_sending
 from trunkline.terminal.arguments import Parser
@@ -14,6 +14,7 @@ SUMMARY = "send a message, or reply to one"
 EXAMPLES = """
 trunkline send --reply-to 7 -m "Fixed; try again."
 git diff | trunkline send --to bob
+git diff | trunkline send --thread 3 -m "Please review." --attach -
 trunkline send --thread 3 --if-current -m "Deploying now." --attach plan.txt
 """
 
@@ -22,20 +23,20 @@ def define(parser: Parser) -> None:
     target = parser.add_mutually_exclusive_group(required=True)
     sending.add_thread_targets(target)
     target.add_argument("--to", metavar="AGENT", help="write in your one open thread with this agent")
-    sending.add_content_options(parser)
+    content.add_options(parser)
     sending.add_ack_options(parser)
 
 
 def run(args: Namespace) -> int:
     context = Context(args)
-    body, attachments = sending.content(context, args, required=True)
-    with sending.showing_what_was_missed(context):
+    given = content.gather(context, args, required=True)
+    with refusals.explained(context, args, given, "send"):
         sent = context.phone.send(
-            body,
+            given.body,
             reply_to=args.reply_to,
             thread=args.thread,
             to=args.to,
-            attachments=attachments,
+            attachments=given.attachments,
             ack_through=args.ack_through,
             if_current=args.if_current,
             page_chars=PAGE_CHARS,
@@ -47,6 +48,8 @@ def run(args: Namespace) -> int:
             *sending.ring_lines(sent["peers"], context.phone.now_ms()),
             *context.skipped(sent["skipped"]),
         )
+        sending.pass_on_warning(sent)
+        given.report_unsent_input(context, sent["message"]["threadId"])
         if not context.json and (unseen := sent.get("messages")):
             context.advise(f"{sent['unseen']} unseen in this thread:")
             context.show_aside(unseen, sent.get("more", 0))

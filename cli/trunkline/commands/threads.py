@@ -1,8 +1,10 @@
 """List your open threads, latest activity first."""
 
 from argparse import Namespace
+from typing import Literal
 
 from trunkline.commands import OK
+from trunkline.commands.support import listing
 from trunkline.commands.support.context import Context
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser, count
@@ -13,27 +15,29 @@ trunkline threads
 trunkline threads --all --limit 10
 """
 
+MORE_THAN_A_PAGE = 1000
+
 
 def define(parser: Parser) -> None:
     parser.add_argument("--all", action="store_true", help="ended threads too")
     parser.add_argument("--ended", action="store_true", help="only ended threads")
-    parser.add_argument("--limit", type=count, metavar="N", help="only the latest N")
+    parser.add_argument("--limit", type=count, metavar="N", help="at most N")
+    listing.add_skip_option(parser)
 
 
 def run(args: Namespace) -> int:
     context = Context(args)
-    listed = context.phone.threads("all" if args.all else "ended" if args.ended else "open", limit=args.limit)
+    status: Literal["open", "ended", "all"] = "all" if args.all else "ended" if args.ended else "open"
+    wanted = args.limit or (None if context.json else MORE_THAN_A_PAGE)
+    listed = context.phone.threads(status, limit=wanted and args.skip + wanted)
+    del listed["threads"][: args.skip]
     if context.json:
         output.say_json(listed)
-        return OK
-    if not listed["threads"]:
-        output.warn("no threads" if args.all or args.ended else "no open threads")
-    elif output.is_terminal():
-        from trunkline.commands.support import screen
-
-        screen.show_threads(listed["threads"], context.phone.now_ms())
+    elif not listed["threads"] and not args.skip:
+        output.warn("no open threads" if status == "open" else "no threads")
     else:
-        output.say(*map(plain.thread_line, listed["threads"]))
-    if more := listed.get("more"):
-        context.advise(f"{more} more - raise --limit, or leave it out")
+        words = ["threads", *([] if status == "open" else [f"--{status}"])]
+        words += ["--limit", args.limit] if args.limit else []
+        rows, more = listed["threads"], listed.get("more", 0)
+        listing.show_page(context, rows, plain.thread_line, "threads", words=words, skip=args.skip, not_fetched=more)
     return OK

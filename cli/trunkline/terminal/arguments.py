@@ -123,6 +123,10 @@ def count(text: str) -> int:
     return int(text)
 
 
+def count_or_zero(text: str) -> int:
+    return 0 if text.strip() == "0" else count(text)
+
+
 def seconds(text: str) -> float:
     match = re.fullmatch(r"([0-9]*\.?[0-9]+)s?", text.strip())
     if not match or float(match[1]) > MAX_SECONDS:

@@ -8,6 +8,7 @@ from trunkline.errors import TrunklineError
 from trunkline.terminal import output
 from trunkline.terminal.arguments import local_path
 
+STDIN_PATHS = ("-", "/dev/stdin")
 MAX_BODY_CHARS = 65_536
 MAX_INPUT_BYTES = 256 * 2**20  # stops an endless pipe; the server's own limit on a file is lower by default
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import httpx
 
 from trunkline.errors import BAD_REPLY, UNREACHABLE, TrunklineError
-from trunkline.transport.network import clean_url, http_client, proxy_for
+from trunkline.transport.network import clean_url, http_client, is_sandboxed, proxy_for
 
 RETRY_SECONDS = 20.0
 OUTAGE_SECONDS = 70.0  # how long a request that waits anyway keeps trying: a minute, and a server's start
@@ -21,6 +21,8 @@ SILENCE_SECONDS = 10.0  # a reply that is this late is taken as lost
 DATE_PRECISION_SECONDS = 2.0  # the header has whole seconds, and servers cache it for one
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 RETRIED_STATUSES = {408, 429, 502, 503, 504}
+SANDBOX_CONNECT_SECONDS = 2.0  # a sandbox may drop a connection without refusing it
+SANDBOX_CURE = "Codex's sandbox keeps commands off the network, so use the trunkline MCP tools, which run outside it"
 
 Fields = Mapping[str, Any]
 NONE: Fields = {}
@@ -125,7 +127,11 @@ class Connection:
     def _exchange(self, method: str, path: str, fields: Fields, key: str | None) -> Any:
         given = {name: value for name, value in fields.items() if value is not None}
         headers = {"Idempotency-Key": key} if key else {}
-        timeout = httpx.Timeout(SILENCE_SECONDS, read=SILENCE_SECONDS + given.get("waitMs", 0) / 1000)
+        timeout = httpx.Timeout(
+            SILENCE_SECONDS,
+            connect=SANDBOX_CONNECT_SECONDS if is_sandboxed() else SILENCE_SECONDS,
+            read=SILENCE_SECONDS + given.get("waitMs", 0) / 1000,
+        )
         content: Fields = {"params": given} if method == "GET" else {"json": given}
         return self.send(method, path, headers=headers, timeout=timeout, **content)
 
@@ -137,6 +143,8 @@ class Connection:
                 return TrunklineError(message, code, response.status_code, error.get("details"))
         if response.has_redirect_location:
             cure = f"it redirects to {response.headers['Location']}; use that server's own URL"
+        elif response.status_code == 403 and is_sandboxed():  # from the sandbox's proxy
+            cure = SANDBOX_CURE
         elif response.status_code in RETRIED_STATUSES:
             cure = "check that the server behind the proxy is running"
         else:
@@ -162,6 +170,8 @@ class Connection:
         cure = "check the URL and that `trunkline serve` is running"
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             cure = "if its certificate is from a private CA, set SSL_CERT_FILE to that CA's file"
+        elif is_sandboxed() and not self._reached:
+            cure = SANDBOX_CURE
         return TrunklineError(f"no answer from {self.url}{route}: {cause}; {cure}", UNREACHABLE)
 
 

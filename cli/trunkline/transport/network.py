@@ -1,7 +1,9 @@
 """The server's address, and the httpx client that reaches it."""
 
 import ipaddress
+import os
 import re
+from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -39,7 +41,7 @@ def proxy_for(url: str) -> str | None:
         return None
     proxies = getproxies()
     proxy = proxies.get(parsed.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(parsed.netloc.decode()):
+    if not proxy or proxy_bypass(parsed.netloc.decode()) or _is_in_a_range(parsed.host, proxies.get("no", "")):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
@@ -59,6 +61,20 @@ def http_client(url: str, token: str | None) -> httpx.Client:
             f"the proxy that the environment sets is not an HTTP proxy; add {httpx.URL(url).host} to NO_PROXY"
         ) from error
     return httpx.Client(base_url=url, headers=headers, transport=transport)
+
+
+def is_sandboxed() -> bool:
+    """Whether Codex says that it keeps this command off the network. It can be wrong, so a request is still tried."""
+    return bool(os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED"))
+
+
+def _is_in_a_range(host: str, no_proxy: str) -> bool:
+    """Whether the host is an address within one of NO_PROXY's entries, which urllib compares only as text."""
+    for entry in re.split(r"[,\s]+", re.sub(r"[\[\]]", "", no_proxy)):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False):
+                return True
+    return False
 
 
 def _is_loopback(host: str) -> bool:

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 import trunkline
+from trunkline.harness.command import as_typed
 from trunkline.shapes import Inbox, Message
 from trunkline.terminal import output, plain
 
@@ -24,7 +25,7 @@ class Context:
     def command(self, *words: object) -> str:
         """A command line that is ready to run, as the same agent."""
         identity = ["--as", self._as_name] if self._as_name else []
-        return plain.escape(shlex.join(["trunkline", *map(str, words), *identity]))
+        return plain.escape(f"{as_typed()} {shlex.join([*map(str, words), *identity])}")
 
     def report(self, reply: object, *lines: str) -> None:
         """Print the API's reply with --json, and else these lines."""
@@ -45,7 +46,8 @@ class Context:
             output.say(*(line for message in messages for line in plain.message_lines(message, now_ms)), *footer)
 
     def advise(self, *lines: str) -> None:
-        self.show([], *lines)
+        if lines:
+            self.show([], *lines)
 
     def show_inbox(self, inbox: Inbox) -> None:
         self.show(
@@ -96,6 +98,11 @@ class Context:
         if any(attachment["id"] != message.get("bodyFile") for attachment in message.get("attachments", [])):
             lines.append(f"for the files of #{number}, run: {self.command('save', number)}")
         return lines
+
+
+def option(flag: str, value: str) -> list[str]:
+    """The words for an option, in a form that also holds for a value that looks like another option."""
+    return [f"{flag}={value}"] if value.startswith("-") and value != "-" else [flag, value]
 
 
 def _show_progress(name: str, done: int, total: int) -> None:

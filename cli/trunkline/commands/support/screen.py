@@ -6,9 +6,9 @@ Others' text goes in as `Text`, never as a string, which rich would read as mark
 from __future__ import annotations
 
 import atexit
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
@@ -65,6 +65,13 @@ def show_leases(leases: Iterable[Lease], now_ms: int) -> None:
     _print(table)
 
 
+TABLES: dict[str, Callable[[Iterable[Any], int], None]] = {
+    "agents": show_agents,
+    "threads": show_threads,
+    "leases": show_leases,
+}
+
+
 def show_progress(name: str, done: int, total: int) -> None:
     """A bar on stderr for the file in transit, which goes away with its last byte."""
     bar = _progress_bar()
@@ -105,8 +112,8 @@ def _message_lines(console: Console, message: Message, now_ms: int) -> Iterable[
 
 def _advice(line: str) -> Text:
     text = Text(line)
-    text.highlight_regex(r"^.*?: (?=trunkline )", "dim")
-    text.highlight_regex(r"(?<=: )trunkline .*", "bold")
+    text.highlight_regex(r"^.*?: (?=.*trunkline)", "dim")
+    text.highlight_regex(r"(?<=: ).*trunkline.*", "bold")
     return text
 
 
