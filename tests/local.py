@@ -19,12 +19,13 @@ from asgiref.sync import sync_to_async
 from django.db import connections
 from django.db.utils import ConnectionHandler
 from django.test import Client, override_settings
+from django.utils.http import http_date
 
 from tests import reach
 from tests.rig import INSTALLED, Agent, Server
 from trunkline.main import main as client_main
 from trunkline_admin.commands import main as admin
-from trunkline_core import dialect, environment, errors
+from trunkline_core import clock, dialect, environment, errors
 from trunkline_core.wakeups import Wait
 
 # Nothing listens here: `Exchange` answers before a socket is opened.
@@ -64,6 +65,7 @@ class Exchange:
                 response = Client().generic(request.method, path, request.read(), kind, headers=headers)
             finally:
                 self.database.dec_thread_sharing()
+        response["Date"] = http_date(clock.now() / 1000)  # the client tells ages by it
         return httpx.Response(response.status_code, headers=response.items(), stream=httpx.ByteStream(response.content))
 
 
@@ -77,9 +79,7 @@ def run_here(args, *, env, cwd, stdin=b""):
     main = partial(admin.main, "trunkline admin", args[1:]) if args[:1] == ["admin"] else partial(client_main, args)
     with ExitStack() as stack:
         streams = {name: stack.enter_context(TemporaryFile("w+", encoding="utf-8")) for name in ("stdout", "stderr")}
-        given = stack.enter_context(TemporaryFile("w+", encoding="utf-8"))
-        given.buffer.write(stdin.encode() if isinstance(stdin, str) else stdin)
-        given.seek(0)
+        given = stack.enter_context(_holding(stdin)) if isinstance(stdin, str | bytes) else stdin
         with (
             patch.multiple(sys, argv=[INSTALLED, *args], stdin=given, **streams),
             patch.dict(os.environ, env, clear=True),
@@ -93,6 +93,14 @@ def run_here(args, *, env, cwd, stdin=b""):
     if code == 0 and "--help" not in args:
         reach.note_command(args)
     return done
+
+
+@contextmanager
+def _holding(data):
+    with TemporaryFile("w+", encoding="utf-8") as file:
+        file.buffer.write(data.encode() if isinstance(data, str) else data)
+        file.seek(0)
+        yield file
 
 
 def _exit_code(main):

@@ -1,6 +1,7 @@
 import json
 import os
 import select
+import shlex
 import struct
 import subprocess
 
@@ -27,6 +28,28 @@ def refusal(done):
     assert (done.returncode, done.out) == (1, ""), done.out + done.err
     (line,) = done.err.splitlines()
     return line
+
+
+def voicemail(sender, reader, body="hi", subject="topic"):
+    """A message in a new thread, between agents of the office."""
+    return sender.call(to=reader.name, subject=subject, body=body)["message"]
+
+
+def unacked(agent):
+    return [message["body"] for message in agent.mail()]
+
+
+def in_a_process(agent, *args, **options):
+    return agent.server.run(*args, **{**agent.env, **options})
+
+
+def follow(agent, line, *extra, **options):
+    """Run the command that ends a line of advice."""
+    return agent.cli(*shlex.split(line.partition(": trunkline ")[2]), *extra, **options)
+
+
+def files_of(message):
+    return [attachment["name"] for attachment in message["attachments"]]
 
 
 def finish(process, code=0):

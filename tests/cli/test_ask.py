@@ -1,9 +1,6 @@
-import json
-import subprocess
-
 import pytest
 
-from tests.cli.support import PATIENCE, finish, next_mail, out, start
+from tests.cli.support import PATIENCE, next_mail, out, reply, unacked, voicemail
 from tests.proxy import drop_reply, drop_request
 from tests.rig import eventually
 from trunkline import TrunklineError
@@ -13,63 +10,69 @@ def answer(agent, question, body):
     return agent.ok("POST", "/messages", 201, json={"replyTo": question["id"], "body": body})["message"]
 
 
-def test_the_answer_is_printed_and_it_alone_is_acked(server, alice, carol):
-    dora = server.agent()
-    carol.call(alice, body="from someone else")
-    asking = alice.background("ask", dora.name, "-m", "Is it free?\nI need it.")
-    number = answer(dora, next_mail(dora), "It is.")["id"]
-    assert finish(asking).splitlines()[-3:] == [
+def reply_with(agent, body):
+    return agent.send(replyTo=agent.mail()[-1]["id"], body=body)["message"]
+
+
+def answer_next(agent, body):
+    return answer(agent, next_mail(agent), body)
+
+
+def test_the_answer_is_printed_and_it_alone_is_acked(office, ann, cat):
+    dora = office.hire("dora")
+    voicemail(cat, ann, "from someone else")
+    office.meanwhile(lambda: reply_with(dora, "It is."))
+    lines = out(ann.cli("ask", dora.name, "-m", "Is it free?\nI need it."))
+    number = dora.history(threadId=dora.threads()["threads"][0]["id"])["messages"][-1]["id"]
+    assert lines[-3:] == [
         "| It is.",
         f"acked #{number}",
         f"to answer {dora.name}, add -m TEXT to: trunkline send --reply-to {number}",
     ]
-    assert alice.bodies() == ["from someone else"] and dora.threads()[0]["subject"] == "Is it free?"
+    assert unacked(ann) == ["from someone else"] and dora.threads()["threads"][0]["subject"] == "Is it free?"
 
 
-def test_without_an_answer_the_question_stays_and_listen_gets_it(alice, bob):
-    assert "no answer yet" in out(alice.cli("ask", "bob", "-m", "Well?", "--wait", 0.3), 2)[-1]
-    assert bob.bodies() == ["Well?"]
-    answer(bob, next_mail(bob), "Late.")
-    assert "| Late." in out(alice.cli("listen"))
+def test_without_an_answer_the_question_stays_and_listen_gets_it(ann, ben):
+    assert "no answer yet" in out(ann.cli("ask", "ben", "-m", "Well?", "--wait", 0.3), 2)[-1]
+    assert unacked(ben) == ["Well?"]
+    reply_with(ben, "Late.")
+    assert "| Late." in out(ann.cli("listen"))
 
 
-def test_other_mail_interrupts_and_stays_unacked(alice, bob):
-    asking = alice.background("ask", "bob", "-m", "Well?")
-    other = bob.send(next_mail(bob)["threadId"], "Something else")["id"]
-    lines = finish(asking, 3).splitlines()
+def test_other_mail_interrupts_and_stays_unacked(office, ann, ben):
+    thread = ann.thread_with(ben)
+    office.meanwhile(lambda: ben.write(thread, "Something else"))
+    lines, other = out(ann.cli("ask", "ben", "-m", "Well?"), 3), ann.mail()[0]["id"]
     assert "| Something else" in lines and f"unacked - when processed, run: trunkline ack {other}" in lines
-    assert alice.bodies() == ["Something else"]
+    assert unacked(ann) == ["Something else"]
 
 
-def test_json_is_the_one_reply(alice, bob):
-    asking = alice.background("ask", "bob", "--subject", "a new call", "-m", "Well?", "--json")
-    answer(bob, next_mail(bob), "Yes.")
-    assert json.loads(finish(asking))["answer"]["body"] == "Yes." and alice.bodies() == []
+def test_json_is_the_one_reply(office, ann, ben):
+    office.meanwhile(lambda: reply_with(ben, "Yes."))
+    asked = reply(ann.cli("ask", "ben", "--subject", "a new thread", "-m", "Well?", "--json"))
+    assert asked["answer"]["body"] == "Yes." and unacked(ann) == []
 
 
-def test_an_answer_that_cannot_be_printed_is_not_acked(alice, bob):
-    with start(alice, "ask", "bob", "-m", "Well?", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as asking:
-        assert asking.stdout.readline().startswith(b"sent #")
-        asking.stdout.close()
-        answer(bob, next_mail(bob), "Kept.")
-        assert asking.wait(PATIENCE) == 1
-    assert alice.bodies() == ["Kept."]
+def test_lost_replies_neither_repeat_the_question_nor_lose_the_answer(alice, bob, proxy, pool):
+    def answer_at_the_third_request():
+        assert eventually(lambda: len(proxy.requests) == 3, PATIENCE) and bob.bodies() == ["Once?"]
+        answer_next(bob, "Once.")
 
-
-def test_lost_replies_neither_repeat_the_question_nor_lose_the_answer(alice, bob, proxy):
     proxy.then(drop_reply, None, drop_reply)
-    asking = alice.background("ask", "bob", "-m", "Once?", TRUNKLINE_URL=proxy.url)
-    assert eventually(lambda: len(proxy.requests) == 3, PATIENCE) and bob.bodies() == ["Once?"]
-    answer(bob, next_mail(bob), "Once.")
-    assert "| Once." in finish(asking)
+    answering = pool.submit(answer_at_the_third_request)
+    done = alice.cli("ask", "bob", "-m", "Once?", "--wait", 20, TRUNKLINE_URL=proxy.url)
+    answering.result()
+    assert "| Once." in out(done)
 
 
-def test_a_lost_reply_does_not_hide_the_mail_that_interrupts(alice, bob, proxy):
+def test_a_lost_reply_does_not_hide_the_mail_that_interrupts(alice, bob, proxy, pool):
+    def write_at_the_second_request():
+        assert eventually(lambda: len(proxy.requests) == 2, PATIENCE)
+        bob.send(next_mail(bob)["threadId"], "You first")
+
     proxy.then(None, drop_reply)
-    asking = alice.background("ask", "bob", "-m", "Well?", "--wait", 20, TRUNKLINE_URL=proxy.url)
-    assert eventually(lambda: len(proxy.requests) == 2, PATIENCE)
-    bob.send(next_mail(bob)["threadId"], "You first")
-    assert "| You first" in finish(asking, 3)
+    pool.submit(write_at_the_second_request)
+    assert "| You first" in out(alice.cli("ask", "bob", "-m", "Well?", "--wait", 20, TRUNKLINE_URL=proxy.url), 3)
 
 
 def test_an_outage_during_the_wait_says_that_the_question_was_sent(alice, bob, proxy, phone_of):

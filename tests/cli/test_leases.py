@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from tests.cli.support import PATIENCE, finish, out, refusal, reply, start
+from tests.cli.support import PATIENCE, finish, in_a_process, out, refusal, reply, start
 from tests.proxy import drop_reply, drop_request
 from tests.rig import eventually
 
@@ -45,33 +45,35 @@ def holder_of(agent, name):
     return next((lease for lease in agent.ok("GET", "/leases")["leases"] if lease["name"] == name), None)
 
 
-def test_take_list_wait_and_release(alice, bob, name):
-    fence = reply(alice.cli("lease", "take", name, "--note", "upgrading", "--json"))["lease"]["fence"]
-    (held,) = out(bob.cli("lease", "take", name), 2)
-    assert "held by alice" in held and '"upgrading"' in held
-    assert any(line.startswith(f"{name}  holder=alice  fence={fence}") for line in out(bob.cli("lease", "list")))
-    assert "alice" in refusal(bob.cli("lease", "release", name))
-    waiting = bob.background("lease", "take", name, "--wait", PATIENCE)
-    assert out(alice.cli("lease", "release", name)) == [f'lease "{name}" released']
-    assert "is yours" in finish(waiting) and holder_of(bob, name)["fence"] > fence
+def test_take_list_wait_and_release(office, ann, ben, name):
+    fence = reply(ann.cli("lease", "take", name, "--note", "upgrading", "--json"))["lease"]["fence"]
+    (held,) = out(ben.cli("lease", "take", name), 2)
+    assert "held by ann" in held and '"upgrading"' in held
+    assert any(line.startswith(f"{name}  holder=ann  fence={fence}") for line in out(ben.cli("lease", "list")))
+    assert "ann" in refusal(ben.cli("lease", "release", name))
+    office.meanwhile(lambda: ann.lease_release(name=name))
+    assert "is yours" in out(ben.cli("lease", "take", name, "--wait", PATIENCE))[0]
+    assert ben.lease_list()["leases"][0]["fence"] > fence
+    assert out(ben.cli("lease", "release", name)) == [f'lease "{name}" released']
 
 
 def test_run_passes_on_the_streams_the_fence_and_the_exit_code(alice, name):
     code = "import os, sys; print(input(), os.environ['TRUNKLINE_LEASE_FENCE'].isdigit(), *sys.argv[1:]); sys.exit(7)"
-    assert out(alice.cli("lease", "run", name, *python(code), "--", "--json", stdin=b"in"), 7) == ["in True -- --json"]
+    done = in_a_process(alice, "lease", "run", name, *python(code), "--", "--json", stdin=b"in")
+    assert out(done, 7) == ["in True -- --json"]
     assert holder_of(alice, name) is None
 
 
 def test_run_does_not_start_without_the_lease(alice, bob, name):
     assert "no such program" in refusal(alice.cli("lease", "run", name, "--", "no-such-program"))
     out(bob.cli("lease", "take", name))
-    done = alice.cli("lease", "run", name, "--wait", 0.2, *python("print('ran')"))
+    done = in_a_process(alice, "lease", "run", name, "--wait", 0.2, *python("print('ran')"))
     assert out(done, 2) == [] and "held by bob" in done.err
 
 
 def test_run_survives_a_lost_reply_to_its_take(alice, proxy, name):
     proxy.then(drop_reply)
-    assert out(alice.cli("lease", "run", name, *python("print('ran')"), TRUNKLINE_URL=proxy.url)) == ["ran"]
+    assert out(in_a_process(alice, "lease", "run", name, *python("print('ran')"), TRUNKLINE_URL=proxy.url)) == ["ran"]
 
 
 @posix
@@ -97,7 +99,7 @@ def test_a_revoke_stops_the_command(server, name):
 
 def test_a_loss_just_before_the_command_ends_is_still_exit_1(server, name):
     dora = server.agent()
-    done = dora.cli("lease", "run", name, "--", *server.command, "admin", "revoke", dora.name)
+    done = in_a_process(dora, "lease", "run", name, "--", *server.command, "admin", "revoke", dora.name)
     assert "revoked" in out(done, 1)[0] and "lost the lease" in done.err
 
 

@@ -149,3 +149,30 @@ def test_the_environments_proxy_is_for_other_machines_only(monkeypatch):
     assert network.proxy_for("http://far.invalid:4747") == "http://127.0.0.1:3128"
     for host in ("near.invalid", "localhost", "127.0.0.1", "[::1]"):
         assert network.proxy_for(f"http://{host}:4747") is None
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "inside", "outside"),
+    [
+        ("localhost,192.0.2.0/25", "192.0.2.127", "192.0.2.128"),
+        (" a.invalid , 192.0.2.9/24 ", "192.0.2.1", "b.invalid"),
+        ("192.0.2.0/99,198.51.100.0/24", "198.51.100.1", "192.0.2.1"),
+        ("192.0.2.0/24 2001:db8:a::/48", "[2001:DB8:a::1]", "[2001:db8:b::1]"),
+        ("[2001:db8::]/32", "[2001:db8::1]", "192.0.2.1"),
+        ("2001:db8::1", "[2001:db8:0::1]", "[2001:db8::2]"),
+    ],
+)
+def test_a_range_in_no_proxy_covers_just_its_addresses(monkeypatch, no_proxy, inside, outside):
+    monkeypatch.setenv("http_proxy", "127.0.0.1:3128")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    assert network.proxy_for(f"http://{inside}:4747") is None
+    assert network.proxy_for(f"http://{outside}:4747") == "http://127.0.0.1:3128"
+
+
+def test_in_codexs_sandbox_an_error_says_to_use_the_mcp_tools(alice, proxy):
+    sandbox, nowhere = {"CODEX_SANDBOX_NETWORK_DISABLED": "1"}, f"http://127.0.0.1:{free_port()}"
+    assert out(alice.cli("inbox", **sandbox)) == ["no voicemail"]
+    assert "MCP tools" in refusal(alice.cli("listen", TRUNKLINE_URL=nowhere, **sandbox))
+    assert "MCP tools" not in refusal(alice.cli("listen", TRUNKLINE_URL=nowhere))
+    proxy.then(html_page(403))
+    assert "MCP tools" in refusal(alice.cli("listen", TRUNKLINE_URL=proxy.url, **sandbox)) and len(proxy.requests) == 1

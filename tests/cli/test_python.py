@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.support import PATIENCE
+from tests.cli.support import PATIENCE, voicemail
 from trunkline import Phone, TrunklineError
 
 PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
@@ -33,32 +33,32 @@ def test_the_manual_names_every_public_method():
     assert [name for name in methods if not re.search(rf"\b{name}\(", PAGE)] == []
 
 
-def test_a_refusal_carries_the_apis_error(alice, phone_of):
+def test_a_refusal_carries_the_apis_error(ann, phone_of):
     with pytest.raises(TrunklineError) as raised:
-        phone_of(alice).call("bob", "s" * 201)
+        phone_of(ann).call("ben", "s" * 201)
     assert (raised.value.status, raised.value.code) == (422, "VALIDATION_ERROR")
     assert "subject" in raised.value.details["fieldErrors"]
 
 
-def test_a_summary_counts_and_shows_nothing(alice, bob, phone_of):
-    number, phone = alice.call(bob, body="hi")["message"]["id"], phone_of(bob)
-    assert phone.summary(wait=PATIENCE)["senders"] == [{"name": "alice", "count": 1}]
+def test_a_summary_counts_and_shows_nothing(ann, ben, phone_of):
+    number, phone = voicemail(ann, ben, "hi")["id"], phone_of(ben)
+    assert phone.summary(wait=PATIENCE)["senders"] == [{"name": "ann", "count": 1}]
     assert phone.summary(after=number)["unacked"] == 0 and phone.ack(number)["skipped"] == 1
 
 
 @pytest.mark.parametrize("key", ["job 7\n", " job", "clé"])
-def test_a_key_that_no_header_can_carry_is_refused_at_once(alice, bob, phone_of, key):
-    for write in (phone_of(alice).send, phone_of(alice).ask):
+def test_a_key_that_no_header_can_carry_is_refused_at_once(ann, ben, phone_of, key):
+    for write in (phone_of(ann).send, phone_of(ann).ask):
         with pytest.raises(TrunklineError, match="key") as raised:
-            write("hi", to="bob", key=key)
+            write("hi", to="ben", key=key)
         assert raised.value.code == "CLIENT_ERROR"
 
 
 @pytest.mark.parametrize("name", ["caf\udce9", "x" * 70_000], ids=["not-utf8", "endless"])
-def test_a_file_name_that_no_url_can_carry_is_our_error(alice, phone_of, name):
+def test_a_file_name_that_no_url_can_carry_is_our_error(ann, phone_of, name):
     with pytest.raises(TrunklineError, match="an argument"):
-        phone_of(alice).upload(name, b"x")
+        phone_of(ann).upload(name, b"x")
 
 
-def test_one_name_in_also_is_not_taken_letter_by_letter(alice, bob, carol, phone_of):
-    assert phone_of(alice).call("bob", "s", also="carol")["thread"]["members"] == ["alice", "bob", "carol"]
+def test_one_name_in_also_is_not_taken_letter_by_letter(ann, ben, cat, phone_of):
+    assert phone_of(ann).call("ben", "s", also="cat")["thread"]["members"] == ["ann", "ben", "cat"]

@@ -11,7 +11,7 @@ import pytest
 
 import trunkline
 from tests.cli import reference
-from tests.cli.support import out, refusal, reply
+from tests.cli.support import in_a_process, out, refusal, reply
 from trunkline import TrunklineError
 from trunkline.commands import SERVER_VERBS, VERBS, parser_for
 from trunkline.version import __version__
@@ -36,11 +36,11 @@ def test_every_help_has_examples_that_parse(parser):
         assert parse(shlex.join(words[:end])).run
 
 
-def test_the_overview_names_every_verb_and_the_version(alice):
-    overview = alice.cli("--help").out
+def test_the_overview_names_every_verb_and_the_version(ann):
+    overview = ann.cli("--help").out
     assert all(f"\n  {verb} " in overview for verb in [*VERBS, *SERVER_VERBS])
-    assert out(alice.cli("--version")) == [f"trunkline {__version__}"]
-    assert "did you mean `listen`" in refusal(alice.cli("lisen"))
+    assert out(ann.cli("--version")) == [f"trunkline {__version__}"]
+    assert "did you mean `listen`" in refusal(ann.cli("lisen"))
 
 
 def test_a_module_in_commands_is_a_verb_and_the_overview_does_without_httpx(tmp_path):
@@ -90,33 +90,33 @@ def test_input_is_taken_as_people_type_it():
     assert parse("lease --as bob --json list").as_name == "bob"
 
 
-def test_a_pasted_url_and_token_work(server, alice):
-    done = alice.cli("--json", "checkin", TRUNKLINE_URL=f" {server.url}/ ", TRUNKLINE_TOKEN=f" {alice.token}\r\n")
-    assert reply(done)["name"] == "alice"
+def test_a_pasted_url_and_token_work(office, ann):
+    done = ann.cli("--json", "checkin", TRUNKLINE_URL=f" {office.url}/ ", TRUNKLINE_TOKEN=f" {ann.token}\r\n")
+    assert reply(done)["name"] == "ann"
 
 
 @pytest.mark.parametrize("url", ["127.0.0.1:4747", "ftp://127.0.0.1", "http://127.0.0.1:99999", "http://[::1"])
-def test_a_bad_url_is_named(alice, url):
-    assert "not a server's URL" in refusal(alice.cli("inbox", TRUNKLINE_URL=url))
+def test_a_bad_url_is_named(ann, url):
+    assert "not a server's URL" in refusal(ann.cli("inbox", TRUNKLINE_URL=url))
 
 
-def test_a_mangled_token_is_refused_and_not_repeated(alice):
-    line = refusal(alice.cli("inbox", TRUNKLINE_TOKEN=f"{alice.token}é"))
-    assert "token" in line and alice.token not in line
+def test_a_mangled_token_is_refused_and_not_repeated(ann):
+    line = refusal(ann.cli("inbox", TRUNKLINE_TOKEN=f"{ann.token}é"))
+    assert "token" in line and ann.token not in line
 
 
-def test_the_url_of_the_mcp_endpoint_is_recognised(server, alice):
-    assert f"probably {server.url}," in refusal(alice.cli("inbox", TRUNKLINE_URL=f"{server.url}/mcp"))
+def test_the_url_of_the_mcp_endpoint_is_recognised(office, ann):
+    assert f"probably {office.url}," in refusal(ann.cli("inbox", TRUNKLINE_URL=f"{office.url}/mcp"))
 
 
-def test_with_json_an_error_is_json_on_stderr(alice):
-    assert refusal(alice.cli("history", 999_999_999, "--json")).startswith('{"error":{"code":"NOT_FOUND"')
+def test_with_json_an_error_is_json_on_stderr(ann):
+    assert refusal(ann.cli("history", 999_999_999, "--json")).startswith('{"error":{"code":"NOT_FOUND"')
 
 
 @pytest.mark.parametrize("line", ["inbox", "send --to bob -m hi", "phonebook", "threads", "lease list"])
 def test_a_piped_verb_imports_neither_django_nor_rich(alice, bob, line):
     bob.call(alice, body="so that there is mail to print")
-    done = alice.cli(*line.split(), PYTHONVERBOSE="1")
+    done = in_a_process(alice, *line.split(), PYTHONVERBOSE="1")
     packages = {row.split("'")[1].partition(".")[0] for row in done.err.splitlines() if row.startswith("import '")}
     assert out(done) and "httpx" in packages
     assert not packages & {"django", "trunkline_site", "mcp", "rich", "click", "psutil", "tomlkit"}
@@ -131,6 +131,6 @@ def test_serve_without_the_server_says_what_to_install(tmp_path):
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "pip install ." in done.stderr
 
 
-def test_an_admin_verb_takes_no_agent(server):
-    done = server.run("--as", "alice", "admin", "list")
+def test_an_admin_verb_takes_no_agent(office):
+    done = office.cli("--as", "ann", "admin", "list")
     assert done.returncode == 1 and "leave out --as" in done.err
