@@ -6,14 +6,16 @@ from functools import partial
 
 from calls import paging
 from calls import serializers as s
-from calls.models import Attachment, Blob, Participant
+from calls.models import Attachment, Blob, BlobPart, Participant
 from phonebook.agents import require_not_paused
-from trunkline_core import clock, limits
+from trunkline_core import clock, dialect, limits
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation, Write
 
 UNSENT_KEPT_MS = clock.HOUR
 SWEEP_FILES = 4
+# SQLite has one writer, which serves the others between two parts. PostgreSQL has several, and takes a file whole.
+PART_BYTES = 2**30 if dialect.POSTGRES else 2**18
 
 
 @Operation(
@@ -28,15 +30,24 @@ def upload(caller: Caller, *, name: str, content: bytes, sha256: str | None = No
     digest = hashlib.sha256(content).hexdigest()
     if sha256 is not None and sha256.lower() != digest:
         raise invalid("sha256", "does not match the bytes that arrived: upload the file again")
-    return Write(partial(_keep_upload, name=name, content=content, digest=digest))
+    return Write(partial(_begin_upload, name=name, content=content, digest=digest))
 
 
-def _keep_upload(caller: Caller, name: str, content: bytes, digest: str) -> s.Uploaded:
+def _begin_upload(caller: Caller, name: str, content: bytes, digest: str) -> s.Uploaded | Write[s.Uploaded]:
     require_not_paused(caller)
     if Attachment.objects.filter(message=None, owner_id=caller.id).count() >= limits.UNSENT_UPLOADS:
         message = f"you have {limits.UNSENT_UPLOADS} uploads that no message uses: send them, or wait an hour"
         raise Refusal("RATE_LIMITED", message, retry_after=UNSENT_KEPT_MS // clock.SECOND)
-    return {"attachment": paging.attachment_view(_store(caller, name, content, digest))}
+    return _write_part(caller, _describe(caller, name, len(content), digest), memoryview(content))
+
+
+def _write_part(caller: Caller, attachment: Attachment, rest: memoryview) -> s.Uploaded | Write[s.Uploaded]:
+    if len(rest) > PART_BYTES:
+        BlobPart.objects.create(attachment_id=attachment.id, content=rest[:PART_BYTES])
+        return Write(partial(_write_part, attachment=attachment, rest=rest[PART_BYTES:]))
+    # Given the attachment itself, Django would tie the two into a cycle, and the bytes would wait for the collector.
+    Blob.objects.create(attachment_id=attachment.id, content=rest)
+    return {"attachment": paging.attachment_view(attachment)}
 
 
 @Operation("download", "The bytes of an attachment.", s.DownloadInput, writes=False, lengthy=True)
@@ -49,7 +60,8 @@ def download(caller: Caller, *, attachment_id: int) -> s.File:
 
 
 def content_of(attachment: Attachment) -> bytes:
-    return bytes(Blob.objects.values_list("content", flat=True).get(attachment=attachment))
+    parts = BlobPart.objects.filter(attachment=attachment).order_by("id").values_list("content", flat=True)
+    return b"".join([*parts, Blob.objects.values_list("content", flat=True).get(attachment=attachment)])
 
 
 def gather(
@@ -61,8 +73,8 @@ def gather(
         raise invalid(
             "attachments", f"a message takes {limits.FILES_PER_MESSAGE} files at most: send the rest in another"
         )
-    unsent = Attachment.objects.filter(id__in=wanted, owner_id=caller.id, message=None).order_by("id")
-    found = list(unsent.select_for_update())
+    unsent = Attachment.objects.filter(id__in=wanted, owner_id=caller.id, message=None, blob__isnull=False)
+    found = list(unsent.order_by("id").select_for_update(of=["self"]))
     if missing := set(wanted) - {attachment.id for attachment in found}:
         message = f"you have no unsent upload #{min(missing)}: upload the file again; each is good for one message"
         raise Refusal("NOT_FOUND", message)
@@ -92,13 +104,11 @@ def sweep() -> bool:
     return len(ids) == SWEEP_FILES
 
 
-def _store(caller: Caller, name: str, content: bytes, digest: str = "") -> Attachment:
-    attachment = Attachment.objects.create(
-        owner_id=caller.id,
-        name=name,
-        size=len(content),
-        sha256=digest or hashlib.sha256(content).hexdigest(),
-        created_at=clock.now(),
-    )
-    Blob.objects.create(attachment=attachment, content=content)
+def _store(caller: Caller, name: str, content: bytes) -> Attachment:
+    attachment = _describe(caller, name, len(content), hashlib.sha256(content).hexdigest())
+    Blob.objects.create(attachment_id=attachment.id, content=content)
     return attachment
+
+
+def _describe(caller: Caller, name: str, size: int, digest: str) -> Attachment:
+    return Attachment.objects.create(owner_id=caller.id, name=name, size=size, sha256=digest, created_at=clock.now())

@@ -106,6 +106,9 @@ class Cursor(models.Model):
 
     agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="cursor")
     acked_through = models.BigIntegerField(default=0)
+    # The times between which the agent is flagged as being in a loop (loops.py).
+    looping_since = models.BigIntegerField(null=True)
+    looping_until = models.BigIntegerField(null=True)
 
 
 class RetryKey(models.Model):
@@ -139,6 +142,13 @@ class Blob(models.Model):
     """Apart from its attachment, because SQLite rewrites a whole row when one column changes."""
 
     attachment = models.OneToOneField(Attachment, models.CASCADE, primary_key=True, related_name="blob")
+    content = models.BinaryField()
+
+
+class BlobPart(models.Model):
+    """A large file is its parts, by id, and then its `Blob`. That is written last: without it, it is still arriving."""
+
+    attachment = models.ForeignKey(Attachment, models.CASCADE, related_name="parts")
     content = models.BinaryField()
 
 

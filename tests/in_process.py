@@ -35,7 +35,7 @@ def perform(operation, data, *caller, **fixed):
     arguments.pop("wait_ms", None)
     with transaction.atomic():
         outcome = operation.service(*caller, **arguments, **fixed)
-        if isinstance(outcome, Write):
+        while isinstance(outcome, Write):
             outcome = outcome.rest(*caller)
     result = outcome.otherwise if isinstance(outcome, NotYet) else outcome
     if isinstance(result, Refusal):

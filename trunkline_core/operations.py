@@ -45,9 +45,9 @@ class NotYet(Generic[R]):
 
 @dataclass(slots=True)
 class Write(Generic[R]):
-    """From a service that has done its slow part on a reader: the rest, which the runner hands to a writer."""
+    """From a service that works in steps: the next one, which the runner hands to a writer after others' turns."""
 
-    rest: Callable[[Caller], R]
+    rest: Callable[[Caller], "R | Write[R]"]
 
 
 # A refusal that is raised undoes the service's writes; one that is returned keeps them.

@@ -127,9 +127,8 @@ class Invocation:
                 outcome = await workers.lengthy_readers().submit(self._begin)
         else:
             outcome = await pool.submit(self._begin)
-        if isinstance(outcome, Write):
-            rest = outcome.rest
-            return await self._pool(workers.writers).submit(lambda: rest(self._authenticate()))
+        while isinstance(outcome, Write):
+            outcome = await self._pool(workers.writers).submit(partial(self._write, outcome))
         if isinstance(outcome, NotYet) and self._wait_ms:
             outcome = await self._wait(outcome, pool)
         return _final(outcome)
@@ -150,6 +149,9 @@ class Invocation:
             # Before the read, so that no ring falls between the two.
             switchboard.park(self._parked, caller.id, operation.topic and operation.topic(self._arguments))
         return self._service(caller, **self._arguments)
+
+    def _write(self, step: Write[Reply]) -> Outcome[Reply]:
+        return step.rest(self._authenticate())
 
     def _again(self, last: NotYet[Reply]) -> Outcome[Reply]:
         caller = self._authenticate()

@@ -1,10 +1,14 @@
 import hashlib
 
 import pytest
+from django.db import connection
 
 from calls import attachments
-from calls.models import Attachment, Blob
+from calls.models import Attachment, Blob, BlobPart
+from phonebook import tokens
 from tests.in_process import refused
+from trunkline_admin.storage.checking import find_faults
+from trunkline_admin.storage.pruning import prune
 from trunkline_core.clock import HOUR
 
 EVERY_BYTE = bytes(range(256)) * 3
@@ -105,3 +109,31 @@ def test_an_upload_that_no_message_uses_is_cleared_after_an_hour(office, ann, th
         pass
     assert set(Attachment.objects.values_list("pk", flat=True)) == {used, recent}
     assert set(Blob.objects.values_list("pk", flat=True)) == {used, recent}
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(attachments, "PART_BYTES", 4)
+
+
+@pytest.mark.parametrize("content", [b"1234", b"12345", b"12345678", b"123456789"])
+def test_a_file_in_parts_comes_back_whole_is_checked_and_is_pruned(office, ann, ben, small_parts, content):
+    file = ann.put_file(content)
+    sent = ann.write(ann.thread_with(ben), attachments=[file])
+    assert ben.download(attachmentId=file)["content"] == content and find_faults(connection) == []
+    if parts := BlobPart.objects.update(content=b"4321"):
+        assert find_faults(connection) == [f"attachments whose bytes are missing or changed: #{file}"]
+    assert parts == (len(content) - 1) // 4
+    ben.ack(throughMessageId=sent, discard=True)
+    assert prune(days=0)["files"] == 1 and not BlobPart.objects.exists()
+
+
+def test_an_upload_that_stopped_halfway_cannot_be_sent_is_no_fault_and_is_swept(office, ann, ben, small_parts):
+    caller = tokens.authenticate(ann.token)
+    attachments.upload(caller, name="half", content=b"123456789").rest(caller)
+    with refused("NOT_FOUND", "upload the file again"):
+        ann.write(ann.thread_with(ben), attachments=[BlobPart.objects.get().attachment_id])
+    assert find_faults(connection) == []
+    office.later(attachments.UNSENT_KEPT_MS + 1)
+    attachments.sweep()
+    assert not BlobPart.objects.exists()

@@ -10,6 +10,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from trunkline_admin.storage.schema import Query, querying
 from trunkline_core.clock import HOUR
+from trunkline_core.limits import LARGEST_ID
 
 IDS_NAMED = 5
 # Their ids are given to users, and must never come again.
@@ -17,6 +18,11 @@ NUMBERED = ("calls_message", "calls_thread", "calls_attachment", "phonebook_invi
 
 _MEMBERS = "FROM calls_participant p WHERE p.thread_id ="
 _DELIVERIES = "SELECT d.message_id FROM calls_delivery d JOIN calls_message m ON m.id = d.message_id WHERE"
+_FILE = (
+    "SELECT id AS place, NULL, NULL, NULL, content FROM calls_blobpart WHERE attachment_id = {0} UNION ALL"
+    f" SELECT {LARGEST_ID}, a.size, a.sha256, a.message_id, b.content FROM calls_attachment a"
+    " LEFT JOIN calls_blob b ON b.attachment_id = a.id WHERE a.id = {0} ORDER BY place"
+)
 # Each fault, and the ids that have it.
 RULES = {
     "agents without a cursor": "SELECT id FROM phonebook_agent WHERE id NOT IN (SELECT agent_id FROM calls_cursor)",
@@ -96,14 +102,17 @@ def _damage(query: Query) -> list[str]:
 
 
 def _altered_attachments(query: Query) -> Iterator[tuple[int]]:
-    """One at a time, because each may be large."""
+    """One at a time, because each may be large. An upload that has parts and no end yet is no fault."""
     key = 0
-    while found := query(
-        "SELECT a.id, a.size, a.sha256, b.content FROM calls_attachment a"
-        f" LEFT JOIN calls_blob b ON b.attachment_id = a.id WHERE a.id > {key} ORDER BY a.id LIMIT 1"
-    ):
-        key, size, sha256, content = found[0]
-        if not isinstance(content, bytes) or (len(content), hashlib.sha256(content).hexdigest()) != (size, sha256):
+    while following := query(f"SELECT id FROM calls_attachment WHERE id > {key} ORDER BY id LIMIT 1"):
+        (key,) = following[0]
+        if not (found := query(_FILE.format(key))):
+            continue  # it was pruned just now
+        *parts, (_, size, sha256, message_id, end) = found
+        pieces = [*(part[-1] for part in parts), end]
+        content = b"".join(pieces) if all(isinstance(piece, bytes) for piece in pieces) else None
+        is_whole = content is not None and (len(content), hashlib.sha256(content).hexdigest()) == (size, sha256)
+        if not is_whole and not (parts and end is None and message_id is None):
             yield (key,)
 
 

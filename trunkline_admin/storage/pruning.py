@@ -34,6 +34,7 @@ _PRUNABLE = """
 """
 _DELETIONS = (
     "DELETE FROM calls_blob WHERE attachment_id IN (SELECT id FROM calls_attachment WHERE message_id IN ({}))",
+    "DELETE FROM calls_blobpart WHERE attachment_id IN (SELECT id FROM calls_attachment WHERE message_id IN ({}))",
     "DELETE FROM calls_attachment WHERE message_id IN ({})",
     "DELETE FROM calls_delivery WHERE message_id IN ({})",
     "DELETE FROM calls_message WHERE id IN ({})",
