@@ -107,6 +107,17 @@ def test_hooks_that_cannot_keep_their_state(bobs_machine):
     assert f"cannot keep their state in {blocked}" in failures(bobs_machine, XDG_STATE_HOME=blocked)["state"]
 
 
+def test_a_paused_agent(machine, server):
+    agent = server.agent()
+    server.run("admin", "pause", agent.name, "--reason", "too chatty").check_returncode()
+
+    message = failures(machine, **agent.env)["paused"]
+
+    assert "too chatty" in message
+    server.run(*message.split("run: trunkline ")[1].split()).check_returncode()
+    assert failures(machine, **agent.env) == {}
+
+
 def test_a_server_that_cannot_say_who_is_paused(bobs_machine, proxy):
     proxy.choose = lambda r: html_page(404) if (r.method, r.target) == ("GET", "/api/agents/me") else None
     assert failures(bobs_machine) == {}

@@ -10,8 +10,9 @@ import pytest
 from tests.onboarding.machine import Machine
 from tests.rig import INSTALLED
 from trunkline.harness import command
+from trunkline.harness.kinds import HARNESSES
 from trunkline.setup.documents import Document
-from trunkline.setup.layouts import LAYOUTS
+from trunkline.setup.layout import Layout
 
 THEIR_SERVER = '{"mcpServers": {"db": {"command": "db", "args": ["--key", "s3cret"]}}, "note": "naïve"}'
 THEIR_HOOKS = '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make lint"}]}], "Other": []}}'
@@ -27,6 +28,7 @@ THEIRS = {
         ".cursor/mcp.json": THEIR_SERVER,
         ".cursor/hooks.json": '{"version":1,"hooks":{"stop":[{"command":"x"}]}}',
     },
+    "opencode": {".opencode/opencode.json": '{"mcp": {"db": {"command": ["db", "s3cret"]}}, "instructions": ["a.md"]}'},
 }
 each_harness = pytest.mark.parametrize("harness", THEIRS)
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and file modes")
@@ -56,7 +58,7 @@ def test_setup_keeps_the_rest_repeats_nothing_and_is_undone_byte_for_byte(machin
 
     shown = machine.ok("setup", harness, "--dry-run")
     assert machine.project_files() == before
-    assert f"hook {harness}" in shown
+    assert f"hook {harness}" in shown.replace('", "', " ")
     assert "s3cret" not in shown
 
     assert "to do:" in machine.ok("setup", harness)
@@ -162,6 +164,7 @@ def test_every_way_to_write_a_toml_table_is_kept(machine, text):
         ("gemini", ".gemini/settings.json", '{"a": 1, "a": 2}', "'a' twice"),
         ("cursor", ".cursor/hooks.json", "{}".encode("utf-16"), "not UTF-8"),
         ("codex", ".codex/config.toml", "model = big", "not valid TOML"),
+        ("opencode", ".opencode/plugins/trunkline.js", "// mine", "did not write"),
         ("codex", "AGENTS.md", "<!-- trunkline: start -->\nmine", "trunkline: end"),
     ],
 )
@@ -325,7 +328,7 @@ def test_an_older_entry_gets_the_variables_that_it_lacks_and_gemini_never_the_to
 )
 def test_on_windows_a_hook_is_written_for_the_shell_that_runs_it_and_read_back(monkeypatch, harness, folder, start):
     monkeypatch.setattr(command, "sys", SimpleNamespace(platform="win32"))
-    files = LAYOUTS[harness]([f"C:\\{folder}\\trunkline.exe"]).files
+    files = Layout(HARNESSES[harness], command=[f"C:\\{folder}\\trunkline.exe"]).files
     (hooks,) = (part for parts in files.values() for part in parts if part.what == "hooks")
     hooks.add(document := Document(Path("hooks.json"), None))
 

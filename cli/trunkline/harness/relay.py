@@ -15,7 +15,7 @@ from contextlib import suppress
 from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.command import PASSED_VARIABLES
-from trunkline.harness.dialects import DIALECTS, enter_project, harness_name
+from trunkline.harness.kinds import HARNESSES, harness_name
 from trunkline.harness.mcp_client import Request
 from trunkline.harness.mcp_session import McpSession
 from trunkline.identity import resolve
@@ -27,12 +27,12 @@ PARTING_SECONDS = 10  # for what is under way when stdin closes
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--harness", type=harness_name, choices=DIALECTS, help="use this harness's agent")
+    parser.add_argument("--harness", type=harness_name, choices=HARNESSES, help="use this harness's agent")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.harness:
-        enter_project(args.harness)
+        HARNESSES[args.harness].enter_project()
         _drop_empty_variables()
     asyncio.run(Relay(McpSession(lambda: resolve(args.as_name, harness=args.harness))).serve())
     return OK

@@ -12,15 +12,20 @@ from trunkline.atomic_write import replace_file
 from trunkline.errors import TrunklineError
 from trunkline.identity.profiles import current_folder
 from trunkline.setup.documents import Document, Unusable
+from trunkline.setup.layout import Layout
 from trunkline.setup.parts import Part
 
 
 class Change(NamedTuple):
-    name: str  # from the project folder
-    what: str
+    layout: Layout
+    name: str
     before: bytes | None
     after: bytes | None
-    is_first: bool  # the file had nothing of ours
+    needs_original: bool  # the file had nothing of ours, and taking ours out again would not give its exact bytes
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.layout.files[self.name]
 
     @property
     def action(self) -> str:
@@ -29,25 +34,32 @@ class Change(NamedTuple):
         return "create" if self.before is None else "delete" if self.after is None else "edit"
 
 
-def plan(name: str, parts: list[Part], *, remove: bool) -> Change:
-    path = current_folder() / name
+def plan(layout: Layout, name: str, *, remove: bool) -> Change:
+    parts, path = layout.files[name], Path(name) if layout.for_user else current_folder() / name
     try:
-        if not Path(os.path.realpath(path)).is_relative_to(current_folder()):
+        # A project's links come from whoever wrote it. The user's are their own, and often lead to their dotfiles.
+        if not layout.for_user and not Path(os.path.realpath(path)).is_relative_to(current_folder()):
             raise Unusable("it is a link to a place outside this folder; replace the link with a copy")
-        without = Document.load(path)
-        for part in parts:
-            part.remove(without)
-        before, after = without.before, without.after()
-        is_first = after == before
+        before = Document.load(path).before
+        after = _without_parts(path, before, parts)
+        needs_original = False
         if not remove:
-            after = with_parts(path, before, parts)
+            had_nothing, after = after == before, with_parts(path, before, parts)
+            needs_original = had_nothing and _without_parts(path, after, parts) != before
         elif before is not None and (original := _original(path, before)).is_file():
             after = original.read_bytes()
         if after != before and before is not None and not os.access(path, os.W_OK):
             raise Unusable("it is read-only; make it writable")
     except Unusable as reason:
         raise TrunklineError(f"cannot edit {name}: {reason}. No file was changed") from reason
-    return Change(name, ", ".join(part.what for part in parts), before, after, is_first)
+    return Change(layout, name, before, after, needs_original)
+
+
+def _without_parts(path: Path, before: bytes | None, parts: list[Part]) -> bytes | None:
+    document = Document(path, before)
+    for part in parts:
+        part.remove(document)
+    return document.after()
 
 
 def with_parts(path: Path, before: bytes | None, parts: list[Part]) -> bytes | None:
@@ -63,27 +75,34 @@ def with_parts(path: Path, before: bytes | None, parts: list[Part]) -> bytes | N
 def make(change: Change) -> None:
     path = Path(change.name).absolute()
     try:
+        if (path.read_bytes() if path.exists() else None) != change.before:
+            raise TrunklineError(f"another program has just written {change.name}; run setup again")
         if change.after is None:
-            _delete(change.name)
+            _delete(change)
         else:
-            if change.is_first and change.before is not None:
+            if change.needs_original and change.before is not None:
                 original = _original(path, change.after)
                 original.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 replace_file(original, change.before, mode=0o600)
             path.parent.mkdir(parents=True, exist_ok=True)
-            replace_file(path, change.after)
-        if change.before is not None and not change.is_first:
+            is_private = change.layout.for_user and change.before is None  # the harness may add its keys to it
+            replace_file(path, change.after, mode=0o600 if is_private else None)
+        if change.before is not None:
             _original(path, change.before).unlink(missing_ok=True)
     except OSError as error:
         place = error.filename or change.name
         raise TrunklineError(f"cannot write {place}: {error.strerror}; fix that and run setup again") from error
 
 
-def _delete(name: str) -> None:
-    Path(name).resolve().unlink()
+def _delete(change: Change) -> None:
+    """Takes with it the folders that it leaves empty, below the project's or the harness's own."""
+    path = Path(change.name).absolute()
+    top = change.layout.harness.home() if change.layout.for_user else current_folder()
+    path.resolve().unlink()
     with suppress(OSError):  # a folder that holds something else
-        for folder in Path(name).parents[:-1]:
-            folder.rmdir()
+        for folder in path.parents:
+            if top in folder.parents:
+                folder.rmdir()
 
 
 def _original(path: Path, edited: bytes) -> Path:

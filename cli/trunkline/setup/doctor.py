@@ -18,13 +18,13 @@ from platformdirs import user_state_path
 from trunkline.commands import FAILED, OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.hook_state import HookState, wakes_per_hour
+from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.mcp_client import Endpoint, Request
 from trunkline.identity import Identity, resolve
 from trunkline.identity.profiles import current_folder, profiles_path
 from trunkline.setup.findings import BAD, GOOD, NOTE, Finding
 from trunkline.setup.harness_checks import check_harness
-from trunkline.setup.install import is_set_up
-from trunkline.setup.layouts import LAYOUTS
+from trunkline.setup.layout import Layout
 from trunkline.terminal import output, plain
 from trunkline.transport.connection import Connection
 from trunkline.transport.network import clean_url, proxy_for
@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _examine(name: str | None) -> Iterator[Finding]:
     places = [current_folder(), *current_folder().parents]
-    projects = {each: folder for each in LAYOUTS for folder in reversed(places) if is_set_up(each, folder)}
+    layouts = {name: Layout(harness) for name, harness in HARNESSES.items()}
+    projects = {each: folder for each in layouts for folder in reversed(places) if layouts[each].is_installed(folder)}
     chosen = {"profile": _identity(name)}
     for harness, folder in projects.items():
         with chdir(folder):
@@ -73,9 +74,9 @@ def _examine(name: str | None) -> Iterator[Finding]:
         )
         yield from _check_wakes(identity, has_hooks=has_hooks)
     for harness, folder in projects.items():
-        yield from check_harness(harness, folder)
+        yield from check_harness(layouts[harness], folder)
     if not projects:
-        yield Finding(NOTE, "hooks", "no harness is set up here; run: trunkline setup claude|codex|gemini|cursor")
+        yield Finding(NOTE, "hooks", f"no harness is set up here; run: trunkline setup {'|'.join(HARNESSES)}")
 
 
 def _identity(name: str | None, harness: str | None = None) -> Identity | TrunklineError:

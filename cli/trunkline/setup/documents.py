@@ -9,7 +9,8 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-MIB = 2**20
+MAX_MIB = 64  # Claude Code keeps its history among its settings
+MAX_BYTES = MAX_MIB * 2**20
 
 
 class Unusable(Exception):
@@ -33,16 +34,16 @@ class Document:
         self.data = self._parse()
 
     @classmethod
-    def load(cls, path: Path, max_mib: int = 1) -> "Document":
+    def load(cls, path: Path) -> "Document":
         try:
             with path.open("rb") as file:
-                content = file.read(max_mib * MIB + 1)
+                content = file.read(MAX_BYTES + 1)
         except FileNotFoundError:
             return cls(path, None)
         except OSError as error:
             raise Unusable(f"it cannot be read: {error.strerror}") from error
-        if len(content) > max_mib * MIB:
-            raise Unusable(f"it is over {max_mib} MiB; make it smaller")
+        if len(content) > MAX_BYTES:
+            raise Unusable(f"it is over {MAX_MIB} MiB; make it smaller")
         return cls(path, content)
 
     def after(self) -> bytes | None:
@@ -79,7 +80,8 @@ class Document:
         if self.path.suffix != ".json":
             return str(self.data)
         indent = re.search(r'^[ \t]+(?=")', self._text, re.MULTILINE)
-        return json.dumps(self.data, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+        end = "" if self._text.endswith("}") and indent else "\n"
+        return json.dumps(self.data, indent=indent[0] if indent else 2, ensure_ascii=False) + end
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

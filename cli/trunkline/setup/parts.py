@@ -12,6 +12,8 @@ from trunkline.setup.documents import Document, Unusable
 NAME = "trunkline"
 GUIDE_START, GUIDE_END = "<!-- trunkline: start -->", "<!-- trunkline: end -->"
 
+SCRIPT_MARK = "// Written by `trunkline setup`, which overwrites any change.\n"
+
 
 class Part(Protocol):
     @property
@@ -44,17 +46,20 @@ class Server:
     command: list[str]
     options: dict[str, Any] = field(default_factory=dict)
     variables: str | None = None  # the option that names the variables to pass on; an older entry gets those it lacks
+    command_is_list: bool = False  # the program and its arguments are one list
     what = "MCP entry"
 
     def add(self, document: Document) -> None:
         servers = existing(document.data, self.table, dict)
-        start = {"command": self.command[0], "args": self.command[1:]}
+        start: dict[str, Any] = {"command": self.command[0], "args": self.command[1:]}
+        if self.command_is_list:
+            start = {"command": self.command}
         if NAME not in servers:
             return self._insert(document, start | self.options)
         if not self.find(document):
             raise Unusable(f"it has an MCP server named {NAME} that setup did not write; remove or rename that entry")
         if not self.is_wrapped(document):
-            servers[NAME].update({key: value for key, value in start.items() if servers[NAME][key] != value})
+            servers[NAME].update({key: value for key, value in start.items() if servers[NAME].get(key) != value})
         if self.variables and (missing := self.missing_variables(document)):
             wanted = self.options[self.variables]
             if isinstance(wanted, dict):
@@ -98,7 +103,7 @@ class Server:
     def find(self, document: Document) -> list[str] | None:
         """The command line of our entry."""
         match existing(document.data, self.table, dict).get(NAME):
-            case {"command": str(command), "args": [*args]} if "mcp" in args:
+            case {"command": str(command), "args": [*args]} | {"command": [str(command), *args]} if "mcp" in args:
                 return [command, *map(str, args)]
         return None
 
@@ -125,6 +130,26 @@ class Listed:
                 del parent[self.key]
             if self.table and not parent:
                 del document.data[self.table]
+
+
+@dataclass
+class Script:
+    """A whole file of ours, for a harness that loads code in place of hooks."""
+
+    text: str
+    what = "hooks"
+
+    def add(self, document: Document) -> None:
+        if document.data and not self.find(document):
+            raise Unusable("setup did not write it; remove or rename it")
+        document.data = SCRIPT_MARK + self.text
+
+    def remove(self, document: Document) -> None:
+        if self.find(document):
+            document.data = ""
+
+    def find(self, document: Document) -> bool:
+        return bool(document.data.startswith(SCRIPT_MARK))
 
 
 @dataclass
