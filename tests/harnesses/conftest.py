@@ -1,4 +1,7 @@
-"""Each test here runs again inside namespaces of its own, which have only loopback and end with the test."""
+"""Each test here runs again inside namespaces of its own, which have only loopback and end with the test.
+
+It gets the program that its `harness` parameter names, and those in its `harness` mark.
+"""
 
 import os
 import shutil
@@ -8,19 +11,21 @@ import sys
 import pytest
 from platformdirs import user_cache_path
 
-from tests.harnesses.stage import Stage
+from tests.harnesses.stage import SharedServer, Stage
 
 PACKAGES = {
     "claude": "@anthropic-ai/claude-code@2.1.358",
     "codex": "@openai/codex@0.177.3",
     "gemini": "@google/gemini-cli@0.72.0",
+    "opencode": "opencode-ai@1.19.5",
+    "conformance": "@modelcontextprotocol/conformance@0.1.16",
 }
-INSIDE = "ISOLATED_HARNESS_BIN"  # set only in the namespace, to the folder of the installed harness
+INSIDE = "ISOLATED_HARNESS_BIN"  # set only in the namespace, to the folders of the installed programs
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
-def install(harness):
-    package = PACKAGES[harness]
+def install(program):
+    package = PACKAGES[program]
     folder = user_cache_path("trunkline-tests") / package.rpartition("/")[2]
     if not (folder / "installed").exists():
         subprocess.run(["npm", "install", "--no-audit", "--no-fund", "--prefix", folder, package], check=True)
@@ -34,8 +39,9 @@ def pytest_pyfunc_call(pyfuncitem):
     if missing := [program for program in ("unshare", "ip", "tmux", "git", "npm") if not shutil.which(program)]:
         pytest.fail(f"untried: these tests need Linux with {', '.join(missing)}", pytrace=False)
     scratch = pyfuncitem.funcargs["tmp_path"]
-    environment = {"PATH": os.environ["PATH"], INSIDE: str(install(pyfuncitem.funcargs["harness"]))}
-    again = [sys.executable, "-m", "pytest", "-q", "-m", "harness", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    programs = [*pyfuncitem.get_closest_marker("harness").args, *filter(None, [pyfuncitem.funcargs.get("harness")])]
+    environment = {"PATH": os.environ["PATH"], INSIDE: os.pathsep.join(str(install(each)) for each in programs)}
+    again = [sys.executable, "-m", "pytest", "-qrP", "-m", "harness", "-p", "no:cacheprovider", pyfuncitem.nodeid]
     done = subprocess.run(
         [*UNSHARE, "sh", "-c", 'ip link set lo up && "$@"', "sh", *again, f"--basetemp={scratch / 'in'}"],
         env=environment,
@@ -46,15 +52,25 @@ def pytest_pyfunc_call(pyfuncitem):
     )
     if done.returncode:
         pytest.fail(done.stdout + done.stderr, pytrace=False)
+    print(done.stdout)
     return True
 
 
 @pytest.fixture
-def stage(tmp_path, harness):
-    if INSIDE not in os.environ:
+def programs():
+    return os.environ.get(INSIDE)
+
+
+@pytest.fixture
+def stage(tmp_path, programs):
+    if programs is None:
         yield None
         return
-    stage = Stage(tmp_path, harness, os.environ[INSIDE])
+    stage = Stage(tmp_path, programs)
     yield stage
-    print(stage.screen(), *(news[:500] for news in stage.model.heard), sep="\n---\n")
-    stage.server.kill()
+    print(*(each.screen() for each in stage.terminals), *(news[-700:] for news in stage.model.heard), sep="\n---\n")
+
+
+@pytest.fixture
+def shared(stage, harness):
+    return stage and SharedServer(stage, harness)

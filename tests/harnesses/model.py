@@ -21,21 +21,24 @@ def strings(value):
 
 
 def next_step(news):
-    """The tool and arguments to call, or None to end the turn. A prompt `ORDER TOOL` asks for that tool."""
+    """The tool and arguments to call, or None to end the turn. A prompt "ORDER TOOL `ARGUMENTS`" asks for that."""
     if mail := MAIL.search(news.replace('\\"', '"')):
         return "send", {"replyTo": int(mail[1]), "body": f"pong to {mail[2]}"}
     if NOTICE.search(news):
         return "inbox", {}
     if order := ORDER.search(news):
-        return order[1], {"command": order[2]} if order[2] else {}
+        return order[1], {"command": order[2]} if order[1] == "shell" else json.loads(order[2] or "{}")
     return None
 
 
 class Anthropic:
+    """For Claude Code and OpenCode."""
+
     def __init__(self, request):
         self.turns = request["messages"]
         self.tools = [tool["name"] for tool in request.get("tools", [])]
-        self.ours = {name.removeprefix("mcp__trunkline__") for name in self.tools if "trunkline" in name}
+        self.prefix, self.shell = ("trunkline_", "bash") if "bash" in self.tools else ("mcp__trunkline__", "Bash")
+        self.ours = {name.removeprefix(self.prefix) for name in self.tools if "trunkline" in name}
 
     def is_own(self, turn):
         return turn["role"] == "assistant"
@@ -43,7 +46,7 @@ class Anthropic:
     def reply(self, step):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Finished."}
         if step:
-            name = "Bash" if step[0] == "shell" else f"mcp__trunkline__{step[0]}"
+            name = self.shell if step[0] == "shell" else self.prefix + step[0]
             block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(step[1])}
         usage = {"input_tokens": 1, "output_tokens": 1}

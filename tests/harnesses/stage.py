@@ -1,4 +1,4 @@
-"""A real harness in a terminal, on a new machine where `join` and `setup` were run, talking to a scripted model."""
+"""Real harnesses on a new machine, talking to a scripted model."""
 
 import json
 import os
@@ -11,35 +11,41 @@ from pathlib import Path
 from tests.harnesses.model import Model
 from tests.onboarding.machine import Machine
 from tests.rig import INSTALLED, Server, eventually
+from trunkline.harness.offline import offer
 
 PATIENCE = 120
 KEY = "made-up"
-HEADLESS = {"claude": ["-p"], "codex": ["exec", "--dangerously-bypass-hook-trust"], "gemini": ["-p"]}
+TOOLS = {tool["name"] for tool in offer()["tools"]}
+FOLDERS = ("project", "shop", "api")  # repositories that each harness trusts
+HEADLESS = {
+    "claude": ["--allowedTools=Bash", "-p"],
+    "codex": ["exec", "--dangerously-bypass-hook-trust"],
+    "gemini": ["--allowed-tools=run_shell_command", "-p"],
+    "opencode": ["run"],
+}
+READY = {"claude": "❯", "codex": "scripted default", "gemini": "Type your message", "opencode": "Ask anything"}
 
 
 class Stage:
-    """The harness is bob, although the folder is carol's; alice calls."""
+    """The home folder has only what each harness needs to reach the model without asking anything."""
 
-    def __init__(self, folder, harness, programs):
+    def __init__(self, folder, programs):
         assert [name for _, name in socket.if_nameindex()] == ["lo"]
-        self.harness, self.program = harness, str(Path(programs) / harness)
-        self.model, self.machine = Model(), Machine(folder)
-        self.server = Server(folder).start()
-        self.alice = self.server.agent("alice")
-        self.tools = {tool["name"] for tool in self.alice.rpc("tools/list").json()["result"]["tools"]}
+        self.model, self.machine, self.terminals = Model(), Machine(folder), []
         scratch = str(self.machine.folder("tmp"))
         search = [programs, Path(shutil.which("node")).parent, Path(INSTALLED).parent, os.defpath]
         self.machine.env |= {"PATH": os.pathsep.join(map(str, search)), "TMPDIR": scratch, "XDG_RUNTIME_DIR": scratch}
-        subprocess.run(["git", "init", "-q"], cwd=self.machine.project, env=self.machine.env, check=True)
-        getattr(self, f"_configure_{harness}")()
-        for name in ("carol", "bob"):
-            self.machine.ok("join", self.server.url, "--invite", self.server.secret("invite", "--name", name))
-        self.machine.ok("setup", harness, "--as", "bob")
+        self.folders = [str(self.machine.folder(name)) for name in FOLDERS]
+        for repository in self.folders:
+            subprocess.run(["git", "init", "-q"], cwd=repository, env=self.machine.env, check=True)
+        for harness in HEADLESS:
+            if shutil.which(harness, path=programs):
+                getattr(self, f"_configure_{harness}")()
 
     def _configure_claude(self):
         self.machine.env |= {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_AUTH_TOKEN": KEY}
         self.machine.env["CLAUDE_CODE_TMPDIR"] = self.machine.env["TMPDIR"]
-        trusted = {str(self.machine.project): {"hasTrustDialogAccepted": True}}
+        trusted = {folder: {"hasTrustDialogAccepted": True} for folder in self.folders}
         self.machine.write("../.claude.json", json.dumps({"hasCompletedOnboarding": True, "projects": trusted}))
 
     def _configure_codex(self):
@@ -50,38 +56,60 @@ class Stage:
             model_provider = "scripted"
             mcp_optional_startup_grace_ms = 60000  # a loaded machine takes longer than the default to start the relay
             model_providers.scripted = {{ name = "m", base_url = "{self.model.url}", env_key = "OPENAI_API_KEY" }}
-            projects."{self.machine.project}".trust_level = "trusted"
-            """,
+            """
+            + "".join(f'projects."{folder}".trust_level = "trusted"\n' for folder in self.folders),
         )
 
     def _configure_gemini(self):
         self.machine.env |= {"GOOGLE_GEMINI_BASE_URL": self.model.url, "GEMINI_API_KEY": KEY}
         settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-pro"}}
         self.machine.write("../.gemini/settings.json", json.dumps(settings))
-        self.machine.write("../.gemini/trustedFolders.json", json.dumps({str(self.machine.project): "TRUST_FOLDER"}))
+        self.machine.write("../.gemini/trustedFolders.json", json.dumps(dict.fromkeys(self.folders, "TRUST_FOLDER")))
 
-    def run_headless(self, prompt, *flags):
+    def _configure_opencode(self):
+        self.machine.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+        options = {"baseURL": self.model.url, "apiKey": KEY}
+        provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": {"scripted": {}}}
+        settings = {"model": "scripted/scripted", "provider": {"scripted": provider}, "autoupdate": False}
+        self.machine.write("../.config/opencode/opencode.json", json.dumps(settings))
+
+    def run_headless(self, harness, prompt, *flags, folder="project", **env):
         done = subprocess.run(
-            [self.program, *HEADLESS[self.harness], prompt, *flags],
-            env=self.machine.env,
-            cwd=self.machine.project,
+            [harness, *HEADLESS[harness], prompt, *flags],
+            env=self.machine.env | env,
+            cwd=self.machine.folder(folder),
             stdin=subprocess.DEVNULL,
             timeout=PATIENCE,
         )
         assert done.returncode == 0
 
-    def open_terminal(self):
-        self._tmux("new-session", "-d", "-x", "160", "-y", "50", shlex.quote(self.program))
-        if self.harness == "codex":
-            self.see("Trust all and continue")
-            self.press("2")
-            self.press("Enter")
-        self.see({"claude": "❯", "codex": "scripted default", "gemini": "Type your message"}[self.harness])
+    def open_terminal(self, harness, *flags, folder="project"):
+        terminal = Terminal(self.machine, harness, f"tmux{len(self.terminals)}", folder)
+        first_of_its_kind = all(other.harness != harness for other in self.terminals)
+        self.terminals.append(terminal)
+        terminal.tmux("new-session", "-d", "-x", "160", "-y", "50", "exec " + shlex.join([harness, *flags]))
+        if harness == "codex" and first_of_its_kind:
+            terminal.see("Trust all and continue")
+            terminal.press("2")
+            terminal.press("Enter")
+        terminal.see(READY[harness])
+        return terminal
+
+    def heard(self, text):
+        """The first thing that the model was told with this text in it."""
+        found = eventually(lambda: next((news for news in self.model.heard if text in news), None), PATIENCE)
+        assert found, f"the model was not told {text!r}"
+        return found
+
+
+class Terminal:
+    def __init__(self, machine, harness, socket_name, folder):
+        self.machine, self.harness, self.socket, self.folder = machine, harness, machine.home / socket_name, folder
 
     def prompt(self, text):
         if self.harness == "claude":  # it would not wait for its MCP servers
             self.type("/mcp")
-            self.see(f"{len(self.tools)} tools")
+            self.see(f"{len(TOOLS)} tools")
             self.press("Escape")
         self.type(text)
 
@@ -91,17 +119,31 @@ class Stage:
         self.press("Enter")
 
     def press(self, keys):
-        self._tmux("send-keys", keys, ";", "run-shell", "sleep 1")  # an Enter that follows at once counts as pasted
+        self.tmux("send-keys", keys, ";", "run-shell", "sleep 1")  # an Enter that follows at once counts as pasted
 
     def screen(self):
-        return self._tmux("capture-pane", "-p").stdout
+        return self.tmux("capture-pane", "-p").stdout
 
     def see(self, text):
         assert eventually(lambda: text in self.screen(), PATIENCE), f"{text!r} is not on the screen"
 
-    def _tmux(self, *args):
-        command = [shutil.which("tmux"), "-S", self.machine.home / "tmux", *args]
-        return subprocess.run(command, env=self.machine.env, cwd=self.machine.project, capture_output=True, text=True)
+    def process_id(self):
+        return int(self.tmux("display-message", "-p", "#{pane_pid}").stdout)
+
+    def tmux(self, *args):
+        command, folder = [shutil.which("tmux"), "-S", self.socket, *args], self.machine.folder(self.folder)
+        return subprocess.run(command, env=self.machine.env, cwd=folder, capture_output=True, text=True)
+
+
+class SharedServer:
+    """A server that the stage's machine has joined. The harness is bob, although the folder is carol's; alice calls."""
+
+    def __init__(self, stage, harness):
+        self.server = Server(stage.machine.home.parent).start()
+        self.alice = self.server.agent("alice")
+        for name in ("carol", "bob"):
+            stage.machine.ok("join", self.server.url, "--invite", self.server.secret("invite", "--name", name))
+        stage.machine.ok("setup", harness, "--as", "bob")
 
     def ring(self, body):
         self.alice.ok("POST", "/calls", 201, json={"to": "bob", "subject": "SUBJECT", "body": body})
