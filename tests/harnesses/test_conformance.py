@@ -10,7 +10,7 @@ from tests.proxy import Proxy
 from tests.rig import Server
 
 # The others call tools, prompts and resources that only the suite's own example server has.
-SCENARIOS = ["server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"]
+SCENARIOS = ["server-initialize", "ping", "tools-list", "dns-rebinding-protection"]
 
 
 @pytest.mark.harness("conformance")

@@ -19,8 +19,9 @@ from typing import Any, TypeVar
 
 from trunkline.commands import OK
 from trunkline.errors import UNREACHABLE, TrunklineError
-from trunkline.harness.dialects import DIALECTS, Moment, enter_project, harness_name, moment_of, session_id_of, to_agent
+from trunkline.harness.base import Moment
 from trunkline.harness.hook_state import HookState, Memory
+from trunkline.harness.kinds import HARNESSES, harness_name
 from trunkline.harness.news import News
 from trunkline.harness.notices import notice
 from trunkline.identity import Identity, resolve, sessions
@@ -36,12 +37,12 @@ Answer = dict[str, Any] | str | None  # for the agent in its harness's format, o
 
 
 def define(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("harness", type=harness_name, choices=DIALECTS)
-    parser.add_argument("--wait", action="store_true", help="stay until mail comes, and wake the agent (claude, codex)")
+    parser.add_argument("harness", type=harness_name, choices=HARNESSES)
+    parser.add_argument("--wait", action="store_true", help="stay until mail comes, and wake the agent")
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.wait and args.harness not in ("claude", "codex"):
+    if args.wait and not HARNESSES[args.harness].can_be_woken:
         raise TrunklineError(f"{args.harness} has no way to wake an idle agent; leave out --wait")
     try:
         event = _within(EVENT_SECONDS, _read_event) if sys.stdin and not sys.stdin.isatty() else None
@@ -82,12 +83,13 @@ def _within(seconds: float, work: Callable[[], T]) -> T | TrunklineError:
 
 
 def handle(harness: str, event: dict[str, Any], as_name: str | None = None, *, wait: bool = False) -> int:
-    if (moment := moment_of(harness, event)) is None:
+    kind = HARNESSES[harness]
+    if (moment := kind.moment_of(event)) is None:
         return OK
-    enter_project(harness)
+    kind.enter_project()
     source = event.get("source")
     launched = moment is Moment.START and source not in ("compact", "clear")
-    session = sessions.of_hook(harness, session_id_of(event), launched=launched)
+    session = sessions.of_hook(harness, kind.session_id_of(event), launched=launched)
     hook = Hook(session, resolve(as_name, session=session))
     if moment is Moment.START:
         hook.begin_run(compacted=source == "compact")
@@ -105,6 +107,7 @@ def handle(harness: str, event: dict[str, Any], as_name: str | None = None, *, w
 class Hook:
     def __init__(self, session: sessions.Session, identity: Identity) -> None:
         self.session, self.identity, self.state = session, identity, HookState(identity)
+        self.harness = HARNESSES[session.harness]
 
     def begin_run(self, *, compacted: bool) -> None:
         """The agent is told of its mail anew. After compaction, that mail still stays with this session."""
@@ -129,10 +132,8 @@ class Hook:
             answer = self._without_state(moment, news, error)
         if isinstance(answer, dict):
             output.say_json(answer)
-        elif answer and self.session.harness == "cursor":  # it has no field for this, and shows stderr in a panel
-            output.warn(answer)
         elif answer:
-            output.say_json({"systemMessage": answer})
+            self.harness.tell_person(answer)
 
     def _look(self, moment: Moment) -> News | TrunklineError:
         phone, memory = self.identity.phone(retry_seconds=0), self.state.read()
@@ -160,7 +161,7 @@ class Hook:
         mail = news.due_for_turn(memory)
         if mail and not memory.out_of_wakes():
             news.record_wake(mail, memory)
-            return to_agent(self.session.harness, Moment.STOP, notice(mail, self.identity))
+            return self.harness.to_agent(Moment.STOP, notice(mail, self.identity))
         # A waiter cannot speak to the person, so they hear now that it will hold back.
         if (mail or (memory.run(self.session.name).waiter and memory.wakes)) and memory.out_of_wakes():
             return memory.pause_notice()
@@ -175,7 +176,7 @@ class Hook:
                 return None
             memory.wakes.append(time.time())
         news.record_mention(mail, memory)
-        return to_agent(self.session.harness, moment, notice(mail, self.identity))
+        return self.harness.to_agent(moment, notice(mail, self.identity))
 
     def _without_state(self, moment: Moment, news: News | TrunklineError, error: OSError) -> Answer:
         """Wakes cannot be counted, so only the person's own prompt brings the notice."""

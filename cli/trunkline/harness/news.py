@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from trunkline.harness.kinds import HARNESSES
 from trunkline.identity import sessions
 
 if TYPE_CHECKING:
@@ -95,6 +96,6 @@ class News(NamedTuple):
         other = sessions.named(name)
         if other is None or (other.shares_process_with(self.session) and run.rung_at < self.session.began_at):
             return False
-        if other.harness == "cursor":  # nothing shows that one of its chats was closed
+        if HARNESSES[other.harness].shares_seat:  # nothing shows that one of its chats was closed
             return run.is_working()
         return not (processes.has_ended(other.process) or processes.is_suspended(other.process))

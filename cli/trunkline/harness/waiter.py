@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import os
 import select
-import shutil
-import subprocess
 import sys
 import threading
 import time
@@ -19,17 +17,16 @@ from typing import TYPE_CHECKING
 from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.hook_state import HookState, Memory
+from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.news import News
 from trunkline.harness.notices import notice
 from trunkline.identity import processes
-from trunkline.terminal import output
 
 if TYPE_CHECKING:
     from trunkline.identity import Identity
     from trunkline.identity.sessions import Session
     from trunkline.shapes import Summary
 
-REWAKE = 2  # the exit code by which an `asyncRewake` hook wakes Claude Code
 TICK_SECONDS = 0.5
 CONNECTING_SECONDS = 5  # a session that is woken before its MCP servers are up has no tools to answer with
 POLL_SECONDS = 25
@@ -45,8 +42,7 @@ class Waiter:
         self.ringing = threading.Lock()
 
     def wait(self, *, at_start: bool) -> int:
-        if self.session.harness == "claude":
-            output.say_json({"async": True})  # `claude -p` ignores `asyncRewake`, and would wait for this process
+        HARNESSES[self.session.harness].begin_waiting()
         with self.state.editing() as memory:
             memory.run(self.session.name).waiter = self.name
         threading.Thread(target=self._leave_when_unwanted, daemon=True).start()
@@ -95,19 +91,14 @@ class Waiter:
             return mail
 
     def _ring(self, text: str) -> int:
-        if self.session.harness == "claude":
-            output.warn(text)
-            return REWAKE
-        command = [shutil.which("codex") or "codex", "queue", "--thread", self.session.id, "--message", text]
         try:
-            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
-        except (OSError, subprocess.SubprocessError) as error:
+            return HARNESSES[self.session.harness].wake(self.session.id, text)
+        except TrunklineError:
             with self.state.editing() as memory:
                 run = memory.run(self.session.name)
                 run.forget_notices()
                 run.worked_at = 0
-            raise TrunklineError("`codex queue` failed, so the agent hears of its mail at its next turn") from error
-        return OK
+            raise
 
     def _leave_when_unwanted(self) -> None:
         while not self._harness_is_gone():

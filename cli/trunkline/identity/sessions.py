@@ -16,25 +16,10 @@ from typing import NamedTuple
 from platformdirs import user_state_path
 
 from trunkline.atomic_write import replace_file
+from trunkline.harness.kinds import HARNESSES
 from trunkline.identity.profiles import current_folder
 
 KEPT_SECONDS = 24 * 3600  # the least age at which the record of a process that has ended is deleted
-
-
-class Signs(NamedTuple):
-    """How a harness shows itself in the shell that it gives its agent."""
-
-    mark: str  # a variable that is always set there
-    id_variables: tuple[str, ...]  # those that may hold the session's id, the best first
-    own_process: bool  # whether a process of the harness runs one session at a time
-
-
-SIGNS = {
-    "claude": Signs("CLAUDECODE", ("CLAUDE_CODE_SESSION_ID",), own_process=True),
-    "codex": Signs("CODEX_THREAD_ID", ("CODEX_SESSION_ID", "CODEX_THREAD_ID"), own_process=False),
-    "gemini": Signs("GEMINI_CLI", (), own_process=True),
-    "cursor": Signs("CURSOR_AGENT", ("CURSOR_CONVERSATION_ID",), own_process=False),
-}
 
 
 class Session(NamedTuple):
@@ -52,7 +37,7 @@ class Session(NamedTuple):
 
     def shares_process_with(self, other: "Session") -> bool:
         """Whether one of the two has replaced the other in their process, as `/clear` does."""
-        return SIGNS[self.harness].own_process and (self.harness, self.process) == (other.harness, other.process)
+        return HARNESSES[self.harness].own_process and (self.harness, self.process) == (other.harness, other.process)
 
     def save(self) -> None:
         """A failure is left for `doctor` to report: without a record, the current folder chooses the agent."""
@@ -85,7 +70,7 @@ def of_hook(harness: str, session_id: str, *, launched: bool = False) -> Session
 
 def of_relay(harness: str) -> Session | None:
     """The latest session in this folder of the process that started this one."""
-    if not SIGNS[harness].own_process:
+    if not HARNESSES[harness].own_process:
         return None
     from trunkline.identity import processes
 
@@ -99,7 +84,7 @@ def of_shell() -> dict[str, Session | None]:
     A harness that was started from another's shell carries the variables of both. The answer is then the inner one if
     the processes show which that is, and otherwise all of them.
     """
-    found = {harness: _by_signs(harness) for harness, signs in SIGNS.items() if os.environ.get(signs.mark)}
+    found = {harness: _by_signs(harness) for harness, kind in HARNESSES.items() if os.environ.get(kind.shell_mark)}
     recorded = [session for session in found.values() if session]
     if len(recorded) == len(found) > 1 and (inner := _nearest(recorded)):
         return {inner.harness: inner}
@@ -107,10 +92,10 @@ def of_shell() -> dict[str, Session | None]:
 
 
 def _by_signs(harness: str) -> Session | None:
-    signs = SIGNS[harness]
-    if session_id := next(filter(None, map(os.environ.get, signs.id_variables)), None):
+    kind = HARNESSES[harness]
+    if session_id := next(filter(None, map(os.environ.get, kind.id_variables)), None):
         return named(f"{harness}:{session_id}")
-    return _nearest([each for each in _recorded() if each.harness == harness]) if signs.own_process else None
+    return _nearest([each for each in _recorded() if each.harness == harness]) if kind.own_process else None
 
 
 def _nearest(candidates: list[Session]) -> Session | None:

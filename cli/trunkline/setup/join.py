@@ -13,6 +13,7 @@ from pathlib import Path
 from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.command import shell_line
+from trunkline.harness.kinds import HARNESSES
 from trunkline.identity import sessions
 from trunkline.identity.profiles import Profile, Profiles, canonical_url, current_folder, profiles_path
 from trunkline.setup.whoami import overriding_variables
@@ -134,8 +135,8 @@ def _binding_lines(saved: Profiles, profile: Profile, before: Profile | None) ->
         *lines,
         *(
             f"{harness} here stays with {saved.label(own)}; to change that: trunkline setup {harness} {choice}"
-            for harness in sessions.SIGNS
+            for harness in HARNESSES
             if (own := saved.bound_exactly(folder, harness)) and own.key != profile.key
         ),
-        "next: trunkline setup claude|codex|gemini|cursor",
+        f"next: trunkline setup {'|'.join(HARNESSES)}",
     ]
