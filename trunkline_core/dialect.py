@@ -109,9 +109,12 @@ class Mentions(Lookup):
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, parameters = self.process_lhs(compiler, connection)
-        letters = map(_cases, pack(self.rhs))
-        pattern = "".join(f"[{cases}]" if len(cases) > 1 else re.escape(cases) for cases in letters)
-        return f"{column} ~ %s", (*parameters, pattern)
+        return f"{column} ~ %s", (*parameters, in_any_case(pack(self.rhs)))
+
+
+def in_any_case(text: str) -> str:
+    """What `mentions` matches, as a regular expression that Python and PostgreSQL both read."""
+    return "".join(f"[{cases}]" if len(cases) > 1 else re.escape(cases) for cases in map(_cases, text))
 
 
 def _cases(letter: str) -> str:

@@ -1,7 +1,5 @@
 """Settings of `admin console`: the server's, and the Django admin on top."""
 
-import hashlib
-import socket
 from importlib import import_module
 
 from django.conf import global_settings
@@ -19,6 +17,7 @@ INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
+    "django_htmx",
 ]
 # The admin imports these apps' models, but the console uses none, so they get no tables.
 MIGRATION_MODULES = {"admin": None, "auth": None, "contenttypes": None}
@@ -54,9 +53,6 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 # SECRET_KEY is new in each process, so a session ends with its console.
 SESSION_ENGINE = "django.contrib.sessions.backends.signed_cookies"
 SESSION_COOKIE_AGE = 7 * 24 * 3600
-# Cookies ignore ports, and two tunnels to two servers must not sign each other out.
-_place = f"{socket.gethostname()} {_server.DATABASES['default']['NAME']!a}"
-SESSION_COOKIE_NAME = f"trunkline-{hashlib.sha256(_place.encode()).hexdigest()[:8]}"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 CSRF_USE_SESSIONS = True
 CSRF_FAILURE_VIEW = "trunkline_admin.console.problems.forged"

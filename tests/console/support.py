@@ -9,11 +9,11 @@ import httpx
 
 
 class Console:
-    def __init__(self, server, *options):
+    def __init__(self, server, *options, port=0):
         self.log = server.folder / f"console-{id(self)}.log"
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                [*server.command, "admin", "console", "--port", "0", *options],
+                [*server.command, "admin", "console", "--port", str(port), *options],
                 env=server.env,
                 cwd=server.folder,
                 stdout=subprocess.PIPE,
@@ -59,12 +59,16 @@ class Console:
 
 def link_to(page, words):
     """The address of the first link with exactly these words, or None."""
-    found = re.search(rf'href="([^"]*)"[^>]*>\s*{re.escape(words)}\s*</a>', page)
+    found = re.search(rf'href="([^"]*)"[^>]*>\s*{re.escape(words)}\s*</a>', unmarked(page))
     return found and html.unescape(found[1])
 
 
+def unmarked(page):
+    return re.sub("</?(mark|bdi)>", "", page)
+
+
 def text_of(page):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", unmarked(page))).split())
 
 
 def secret_in(page):
@@ -72,7 +76,7 @@ def secret_in(page):
 
 
 def listed_messages(page):
-    return [int(key) for key in re.findall(r'href="/calls/\d+/\?at=(\d+)#', page)]
+    return [int(key) for key in re.findall(r'href="/calls/\d+/\?at=(\d+)[&#]', page)]
 
 
 def listed_calls(page):

@@ -2,14 +2,14 @@
 
 import sqlite3
 import sys
+import time
 from contextlib import closing
 
 import pytest
 
 from tests.console.support import Console, console_events, text_of
 from tests.rig import Server
-from trunkline_admin.console.sign_in import LINK_MINUTES, Sessions
-from trunkline_core import clock
+from trunkline_admin.console.sign_in import LINK_MINUTES, Sessions, new_link_key
 
 SECTIONS = ["/", "/agents/", "/calls/", "/messages/", "/leases/", "/invites/"]
 
@@ -40,13 +40,32 @@ def test_the_link_opens_one_session_which_signing_out_ends(exchange, console):
         assert fresh.link.partition("key=")[2] not in fresh.log.read_text()
 
 
-@pytest.mark.parametrize(("late_ms", "admitted"), [(-1, True), (0, False)])
-def test_the_link_expires(monkeypatch, late_ms, admitted):
+@pytest.mark.parametrize(("late_seconds", "admitted"), [(0, True), (1, False)])
+def test_the_link_expires(monkeypatch, late_seconds, admitted):
     sessions = Sessions()
-    monkeypatch.setattr(clock, "now", lambda: 0)
-    key = sessions.new_link_key()
-    monkeypatch.setattr(clock, "now", lambda: LINK_MINUTES * clock.MINUTE + late_ms)
+    monkeypatch.setattr(time, "time", lambda: 0)
+    key = new_link_key(sessions.link_secret)
+    monkeypatch.setattr(time, "time", lambda: LINK_MINUTES * 60 + late_seconds)
     assert sessions.admits(sessions.enter(key)) is admitted
+
+
+def test_the_command_beside_a_running_console_prints_a_new_link(exchange, console):
+    done = exchange.run("admin", "console", "--port", console.port)
+    assert done.returncode == 0 and "already" in done.err
+    with console.stranger() as second, console.stranger() as third:
+        assert second.get(done.out.strip()).url.path == "/"
+        assert third.get(done.out.strip()).status_code == 403
+    assert "The last day" in console.get("/")
+    secrets = [file for file in exchange.folder.rglob("consoles/*") if not file.suffix]
+    assert sys.platform == "win32" or {file.stat().st_mode & 0o777 for file in secrets} == {0o600}
+
+
+def test_a_console_that_was_killed_does_not_pass_for_running(unserved):
+    with Console(unserved) as first:
+        port = first.port
+    with Console(unserved, port=port) as second:
+        assert second.http.get(first.link).status_code == 403
+        assert "The last day" in second.sign_in().get("/")
 
 
 def test_without_a_session_every_page_is_closed_even_to_an_agent(console, caller, callee):
@@ -118,8 +137,8 @@ def test_a_failing_database_gives_a_page_and_the_console_goes_on(unserved):
         assert "Traceback" not in console.log.read_text()
 
 
-def test_a_port_in_use_gives_one_line(exchange, console):
-    done = exchange.run("admin", "console", "--port", console.port)
+def test_the_port_of_another_databases_console_gives_one_line(unserved, console):
+    done = unserved.run("admin", "console", "--port", console.port)
     assert (done.returncode, done.out, len(done.err.splitlines())) == (1, "", 1)
     assert f"port {console.port} is in use" in done.err
 

@@ -25,11 +25,11 @@ def test_an_invite_is_shown_once_and_a_name_may_be_typed_loosely(exchange, conso
 
 @pytest.mark.parametrize(("name", "cure"), [("no spaces", "lower-case letters"), ("operator", "choose another name")])
 def test_a_refused_invite_keeps_the_form_and_names_the_cure(exchange, console, name, cure):
-    before = console.get("/invites/").count("<tr>")
+    before = exchange.query("SELECT id FROM phonebook_invite")
     refused = console.post("/invites/new", name=name, ttlHours=24)
     assert refused.is_client_error and cure in refused.text and f'value="{name}"' in refused.text
     assert console_events(exchange)[-1] == ("invite", "error")
-    assert console.get("/invites/").count("<tr>") == before
+    assert exchange.query("SELECT id FROM phonebook_invite") == before
 
 
 def test_a_cancelled_invite_is_void(exchange, console):
@@ -77,10 +77,41 @@ def test_a_refused_message_keeps_its_draft(console, caller, callee):
     assert caller.history(thread) == []
 
 
+def test_a_form_acts_once_for_each_key_and_content(console, caller, callee):
+    thread = caller.thread_with(callee)
+    sends = [("one", "yes"), ("one", "yes"), ("one", "no"), ("two", "yes")]
+    pages = [console.post(f"/calls/{thread}/", form_key=key, body=body).text for key, body in sends]
+    assert ["gone through already" in page for page in pages] == [False, True, False, False]
+    assert callee.bodies() == ["yes", "no", "yes"]
+
+
+def test_a_rotation_that_is_sent_twice_leaves_the_first_token_working(exchange, console, caller):
+    rotate = f"{console.page_of(caller)}rotate"
+    token = secret_in(console.post(rotate, form_key="once").text)
+    assert console.post(rotate, form_key="once").status_code == 410
+    assert Agent(exchange, caller.name, token).bodies() == []
+    assert token not in str(exchange.query("SELECT * FROM phonebook_formkey"))
+
+
+def test_every_form_that_acts_carries_a_key(console, caller, callee):
+    thread, agent = caller.thread_with(callee), console.page_of(caller)
+    console.post(f"{agent}pause")
+    for path in (f"/calls/{thread}/", agent, f"{agent}rotate", "/invites/new"):
+        main = console.get(path).partition("<main")[2]
+        assert main.count('method="post"') == main.count('name="form_key"') > 0, path
+
+
+def test_pausing_from_a_stale_page_keeps_the_reason(console, caller):
+    agent = console.page_of(caller)
+    console.post(f"{agent}pause", reason="it loops")
+    stale = text_of(console.post(f"{agent}pause").text)
+    assert "paused already" in stale and "Paused because it loops" in stale
+
+
 def test_a_refresh_leaves_a_notice_for_the_page_that_is_due_it(console, caller):
     data = {"csrfmiddlewaretoken": console.form_token()}
     console.http.post(f"{console.page_of(caller)}resume", data=data, follow_redirects=False)
-    assert "Resumed" not in console.http.get("/", headers={"X-Refresh": "1"}).text
+    assert "Resumed" not in console.http.get("/", headers={"HX-Request": "true"}).text
     assert f"Resumed {caller.name}" in console.get("/")
 
 

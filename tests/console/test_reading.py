@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.console.support import link_to, listed_calls, listed_messages, text_of
+from tests.console.support import link_to, listed_calls, listed_messages, text_of, unmarked
 
 
 def in_conversation(page):
@@ -22,7 +22,7 @@ def test_reading_marks_nothing_as_shown(console, caller, callee):
     assert caller.history(message["threadId"])[0]["receipts"] == {callee.name: "queued"}
 
 
-def test_a_long_call_and_a_long_list_page_without_gap_or_repeat(console, caller, callee):
+def test_a_long_thread_and_a_long_list_page_without_gap_or_repeat(console, caller, callee):
     thread = caller.thread_with(callee)
     sent = [caller.send(thread, f"line {number}")["id"] for number in range(110)]
     call = f"/calls/{thread}/"
@@ -39,13 +39,13 @@ def test_a_long_call_and_a_long_list_page_without_gap_or_repeat(console, caller,
         newest[50:100],
         newest[100:],
     ]
-    assert in_conversation(console.get(f"/messages/{sent[45]}/")) == sent[6:56]
+    assert in_conversation(console.get(f"/messages/{sent[45]}/")) == sent[25:]
 
 
-def test_calls_are_paged_and_sorted(console, caller, callee):
+def test_threads_are_paged_and_sorted(console, caller, callee):
     threads = [caller.thread_with(callee) for _ in range(52)]
     first = console.get("/calls/", **{"with": key_of(console, caller), "o": "0"})
-    assert listed_calls(first) == threads[:50] and "52 calls" in first
+    assert listed_calls(first) == threads[:50] and "52 threads" in first
     assert listed_calls(console.get("/calls/" + link_to(first, "2"))) == threads[50:]
 
 
@@ -55,8 +55,46 @@ def test_messages_are_searched_as_typed(console, caller, callee):
     ids = [caller.send(thread, body)["id"] for body in bodies]
     for text, place in [(" LIBSSL.SO ", 0), ("100%", 1), (f"#{ids[2]}", 2), ("ärger", 3), ("布", 4), ('"a b"', 5)]:
         assert listed_messages(console.get("/messages/", q=text, call=thread)) == [ids[place]], text
-    assert re.search("…x+ say <mark>&quot;a b&quot;</mark> y+…", console.get("/messages/", q='"A B"'))
+    assert re.search("…x+ say &quot;<mark>a b</mark>&quot; y+…", console.get("/messages/", q='"A B"'))
     assert "200 characters at most" in console.get("/messages/", q="x" * 201)
+
+
+def test_a_search_finds_words_apart_a_phrase_over_a_line_break_and_file_names(console, caller, callee):
+    thread = caller.thread_with(callee)
+    apart = caller.send(thread, "the runner is, as ever, broken")["id"]
+    wrapped = caller.send(thread, "the Broken\r\n  runner")["id"]
+    named = caller.send(thread, "see the runner", files=[{"name": "Libssl.patch", "text": "broken"}])["id"]
+    for query, expected in [
+        ("broken runner", [wrapped, apart]),
+        ('"broken runner"', [wrapped]),
+        ("libssl", [named]),
+        ("runner .patch", [named]),
+        ("broken libssl", []),
+    ]:
+        assert listed_messages(console.get("/messages/", q=query, call=thread)) == expected, query
+    assert "<mark>Libssl</mark>.patch" in console.get("/messages/", q="libssl", call=thread)
+
+
+def test_an_id_comes_before_the_rows_that_mention_it(console, caller, callee):
+    wanted = caller.call(callee, body="wanted")["message"]
+    key, thread = wanted["id"], wanted["threadId"]
+    mention = caller.call(callee, f"after #{thread}", body=f"see #{key}")["message"]
+    assert listed_messages(console.get("/messages/", q=f"#{key}"))[:2] == [key, mention["id"]]
+    assert listed_calls(console.get("/calls/", q=f"#{thread}"))[:2] == [thread, mention["threadId"]]
+
+
+def test_every_page_counts_unacked_messages_alike(console, caller, callee, hire):
+    def tile():
+        return int(re.search(r"(\d+) unacked messages?", text_of(console.get("/")))[1])
+
+    before, gone = tile(), hire()
+    group = caller.call(callee, also=[hire().name], body="for two")["thread"]["id"]
+    caller.call(gone, body="for nobody")
+    console.post(f"{console.page_of(gone)}revoke")
+    assert tile() == before + 1
+    assert re.findall(r"(\d+) unacked", text_of(console.get("/calls/", q=caller.name))) == ["1"]
+    assert len(listed_messages(console.get("/messages/", kind="unacked", **{"from": key_of(console, caller)}))) == 1
+    assert listed_calls(console.get("/calls/", q=caller.name, state="group")) == [group]
 
 
 def test_messages_are_filtered(console, caller, callee):
@@ -65,7 +103,7 @@ def test_messages_are_filtered(console, caller, callee):
     callee.ack(callee.inbox()["cursor"])
     with_file = caller.send(thread, "file", files=[{"name": "a", "text": "a"}])["id"]
     crossed = callee.send(thread, "crossed")["id"]
-    said = int(console.post(f"/calls/{thread}/", body="said").url.fragment.removeprefix("m"))
+    said = in_conversation(console.post(f"/calls/{thread}/", body="said").text)[-1]
     for filters, expected in [
         ({"hours": 1}, [said, crossed, with_file, acked]),
         ({"from": key_of(console, caller)}, [with_file, acked]),
@@ -81,7 +119,7 @@ def test_messages_are_filtered(console, caller, callee):
     assert listed_messages(console.get("/messages/", call=thread, kind="unacked")) == [said, crossed]
 
 
-def test_calls_are_searched_and_filtered(console, caller, callee, hire):
+def test_threads_are_searched_and_filtered(console, caller, callee, hire):
     third = hire()
     ended = caller.call(callee, "Flaky Runner")["thread"]["id"]
     caller.ok("POST", f"/calls/{ended}/hangup", json={})
@@ -98,7 +136,7 @@ def test_calls_are_searched_and_filtered(console, caller, callee, hire):
     ]:
         assert listed_calls(console.get("/calls/", **mine, **filters)) == expected, filters
     assert "open 1 message 1 unacked" in text_of(console.get("/calls/", **mine))
-    assert f"{caller.name} hung up" in console.get(f"/calls/{ended}/")
+    assert f"{caller.name} hung up" in text_of(console.get(f"/calls/{ended}/"))
 
 
 def test_agents_are_filtered(console, hire):
@@ -112,7 +150,8 @@ def test_agents_are_filtered(console, hire):
         **{state: [state] for state in ("behind", "paused", "revoked")},
     }
     for state, names in expected.items():
-        assert re.findall(r">sort-(\w+)</a>", console.get("/agents/", q="sort-", state=state)) == names, state
+        page = unmarked(console.get("/agents/", q="sort-", state=state))
+        assert re.findall(r">sort-(\w+)</a>", page) == names, state
 
 
 def test_a_file_is_only_ever_a_download(console, caller, callee):

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
-from trunkline_admin.console import problems
+from trunkline_admin.console import form_keys, problems
 from trunkline_admin.console.sign_in import OneTime
 from trunkline_core.errors import Refusal
 from trunkline_core.operations import Service
-from trunkline_core.runner import run_as_operator
-
-SURFACE = "console"
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,16 @@ class Action:
     dangerous: bool = False
 
     def respond(self, request: HttpRequest) -> HttpResponse:
+        if request.method != "POST" and form_keys.FIELD not in request.GET:
+            # With the key in its address, the page has the same one after Back.
+            return redirect(f"{request.path}?{form_keys.FIELD}={form_keys.new_key()}")
         form, status = self.form(request.POST if request.method == "POST" else None, label_suffix=""), 200
         if form.is_valid():
             filled = {name: value for name, value in form.cleaned_data.items() if value != ""}
             try:
-                return self._report(request, run_as_operator(self.service, {**filled, **self.fixed}, SURFACE))
+                return form_keys.run_once(
+                    request, self.service, {**filled, **self.fixed}, partial(self._report, request)
+                )
             except Refusal as refusal:
                 form.add_error(None, refusal.message)
                 status = refusal.status
@@ -55,13 +60,14 @@ class Action:
             request, "console/action.html", {"title": self.title, "action": self, "form": form}, status=status
         )
 
-    def _report(self, request: HttpRequest, reply: object) -> HttpResponse:
+    def _report(self, request: HttpRequest, reply: object) -> str:
+        """Prepares what the operator is told, and gives the address of the page that tells it."""
         outcome = self.outcome(reply)
         if isinstance(outcome, Secret):
             # By way of a redirect, so that a reload cannot rotate again; and not in the cookie, which is only signed.
-            return redirect("admin:shown_once", _secrets.put(outcome))
-        messages.success(request, outcome)
-        return redirect(self.back)
+            return reverse("admin:shown_once", args=[_secrets.put(outcome)])
+        transaction.on_commit(partial(messages.success, request, outcome))
+        return self.back
 
 
 _secrets: OneTime[Secret] = OneTime()

@@ -68,6 +68,8 @@ class RequireOperator:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if sessions.admits(request.session.get(OPERATOR)):
             request.user = Operator()  # type: ignore[assignment]
+            if request.method == "POST":
+                request.session.modified = True  # an action starts the session's days anew
         elif request.path != reverse("admin:login") and not request.path.startswith(settings.STATIC_URL):
             return problems.signed_out(request, "You are not signed in")
         return self.view(request)

@@ -13,7 +13,7 @@ def page(request: HttpRequest, status: int, title: str, advice: str) -> HttpResp
 def signed_out(request: HttpRequest, title: str, status: int = 403) -> HttpResponse:
     advice = (
         f"A sign-in link works once, within {LINK_MINUTES} minutes."
-        " For a new one, stop the console and run `trunkline admin console` again."
+        " For a new one, run `trunkline admin console` again; the console can keep running."
     )
     return page(request, status, title, advice)
 

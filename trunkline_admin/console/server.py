@@ -1,8 +1,10 @@
 """Runs the console until SIGTERM or Ctrl-C."""
 
 import errno
+import hashlib
 import mimetypes
 import signal
+import socket
 import sys
 from contextlib import suppress
 from socketserver import TCPServer
@@ -13,7 +15,9 @@ from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 
-from trunkline_admin.console.sign_in import LINK_MINUTES, sessions
+from trunkline_admin.console import link_secret
+from trunkline_admin.console.sign_in import LINK_MINUTES, new_link_key, sessions
+from trunkline_admin.storage.opening import describe
 
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -33,21 +37,35 @@ class Server(ThreadedWSGIServer):
 
 
 def run(bind: str, port: int) -> None:
+    """Serves the console or, if it runs there already, only prints a new link to it."""
     bind = bind.lower() or "127.0.0.1"
     host = EVERY_ADDRESS.get(bind, bind)
     host = f"[{host}]" if ":" in host else host
+    if secret := link_secret.of_running(_name(host, port)):
+        _print_link(f"a console runs on {host}:{port} already", host, port, secret)
+        return
     settings.ALLOWED_HOSTS.append(host)
     mimetypes.add_type("text/javascript", ".js")  # the Windows registry may call it text/plain
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _listen(bind, port) as server, suppress(KeyboardInterrupt):
+        port = server.server_port
+        # Cookies ignore ports, and two consoles must not sign each other out.
+        settings.SESSION_COOKIE_NAME = _name(host, port)
         server.set_app(get_wsgi_application())
-        link = f"http://{host}:{server.server_port}{reverse('admin:login')}?key={sessions.new_link_key()}"
-        notice = (
-            f"console on {bind}:{server.server_port} until Ctrl-C; this link works once, within {LINK_MINUTES} minutes:"
-        )
-        print(notice, file=sys.stderr, flush=True)
-        print(link, flush=True)
-        server.serve_forever()
+        with link_secret.shared(_name(host, port), sessions.link_secret):
+            _print_link(f"console on {bind}:{port} until Ctrl-C", host, port, sessions.link_secret)
+            server.serve_forever()
+
+
+def _name(host: str, port: int) -> str:
+    """Tells this console from any other, and stays the same after a restart."""
+    place = ascii((socket.gethostname(), describe(), host, port))
+    return f"trunkline-{hashlib.sha256(place.encode()).hexdigest()[:12]}"
+
+
+def _print_link(state: str, host: str, port: int, secret: str) -> None:
+    print(f"{state}; this link works once, within {LINK_MINUTES} minutes:", file=sys.stderr, flush=True)
+    print(f"http://{host}:{port}{reverse('admin:login')}?key={new_link_key(secret)}", flush=True)
 
 
 def _listen(bind: str, port: int) -> Server:

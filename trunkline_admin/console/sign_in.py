@@ -1,7 +1,9 @@
-"""Who may come in. There are no accounts: a link opens one session, and both live in this process alone."""
+"""Who may come in. There are no accounts: a signed link opens one session, which lives in this process alone."""
 
 import secrets
 from typing import Generic, TypeVar
+
+from django.core.signing import BadSignature, TimestampSigner
 
 from trunkline_core import clock
 
@@ -26,18 +28,31 @@ class OneTime(Generic[Kept]):
         return thing if clock.now() < expires_at else None
 
 
+def new_link_key(link_secret: str) -> str:
+    """A key that opens one session on the console with this secret. Another process can make it too."""
+    return _signer(link_secret).sign(secrets.token_urlsafe(6))
+
+
+def _signer(link_secret: str) -> TimestampSigner:
+    return TimestampSigner(key=link_secret, sep=".")
+
+
 class Sessions:
     def __init__(self) -> None:
-        self._links: OneTime[str] = OneTime()
+        self.link_secret = secrets.token_urlsafe(32)
+        self._opened_by_link: dict[str, str] = {}
         self._sessions: set[str] = set()
-
-    def new_link_key(self) -> str:
-        return self._links.put(secrets.token_urlsafe(16))
 
     def enter(self, link_key: str) -> str | None:
         """Spends the link, and gives the id of its session."""
-        if session := self._links.take(link_key):
-            self._sessions.add(session)
+        try:
+            link = _signer(self.link_secret).unsign(link_key, max_age=LINK_MINUTES * 60)
+        except BadSignature:
+            return None
+        session = secrets.token_urlsafe(16)
+        if self._opened_by_link.setdefault(link, session) != session:
+            return None
+        self._sessions.add(session)
         return session
 
     def admits(self, session: str | None) -> bool:

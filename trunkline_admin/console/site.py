@@ -15,14 +15,14 @@ from phonebook.names import OPERATOR
 from trunkline_admin.console import actions, problems
 from trunkline_admin.console.pages import front
 from trunkline_admin.console.pages.agents import AgentAdmin
-from trunkline_admin.console.pages.calls import CallAdmin
-from trunkline_admin.console.pages.conversation import download
+from trunkline_admin.console.pages.files import download
 from trunkline_admin.console.pages.invites import InviteAdmin
 from trunkline_admin.console.pages.leases import LeaseAdmin
 from trunkline_admin.console.pages.messages import MessageAdmin
+from trunkline_admin.console.pages.threads import ThreadAdmin
 from trunkline_admin.console.sign_in import sessions
 
-SECTIONS = {Agent: AgentAdmin, Thread: CallAdmin, Message: MessageAdmin, Lease: LeaseAdmin, Invite: InviteAdmin}
+SECTIONS = {Agent: AgentAdmin, Thread: ThreadAdmin, Message: MessageAdmin, Lease: LeaseAdmin, Invite: InviteAdmin}
 
 
 class Console(AdminSite):

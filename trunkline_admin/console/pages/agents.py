@@ -18,7 +18,7 @@ from trunkline_admin.console.listing import Filter, Row, Section
 from trunkline_admin.console.templatetags import console as show
 from trunkline_core import dialect, limits
 
-CALLS_SHOWN = 10
+THREADS_SHOWN = 10
 
 
 class State(Filter):
@@ -62,7 +62,8 @@ class AgentAdmin(Section):
 
     @admin.display(ordering="name")
     def agent(self, agent: Row) -> str:
-        return format_html('{}<span class="note">{}</span>', show.agent_link(agent), show.line(agent.status))
+        status = show.marked(agent.status, agent.terms)
+        return format_html('{}<span class="note">{}</span>', show.agent_link(agent, agent.terms), status)
 
     def presence(self, agent: Row) -> str:
         return show.presence_badges(agent)
@@ -91,7 +92,9 @@ class AgentAdmin(Section):
         context = {
             "title": show.line(agent.name),
             "agent": agent,
-            "calls": threads.views(theirs.order_by("-last_activity_at", "-id")[:CALLS_SHOWN], threads.active_since()),
+            "threads": threads.views(
+                theirs.order_by("-last_activity_at", "-id")[:THREADS_SHOWN], threads.active_since()
+            ),
             "leases": leases.held(dialect.database_now()).filter(holder=agent).order_by("name"),
         }
         return render(request, "console/agent.html", context)
@@ -100,6 +103,8 @@ class AgentAdmin(Section):
         agent, back = get_object_or_404(Agent, id=agent_id), reverse("admin:agent", args=[agent_id])
         if agent.revoked_at is not None:  # the operations go by name, and another agent may have this one now
             return out_of_date(request, "This agent was revoked", back)
+        if verb == "pause" and agent.pause_reason is not None:
+            return out_of_date(request, "This agent is paused already", back)
         return _actions(agent, back)[verb].respond(request)
 
 

@@ -1,45 +1,42 @@
-"""A call as a conversation, writing into it, and its files. Reading here marks nothing as shown."""
+"""A thread as a conversation, and writing into it. Reading here marks nothing as shown."""
 
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils.http import urlencode
 
-from calls import attachments, threads, writing
+from calls import threads, writing
 from calls.models import Attachment, Delivery, Message, Thread
-from calls.views import as_download
-from trunkline_admin.console.actions import SURFACE
-from trunkline_admin.console.listing import PAGE_ROWS, Row, as_id
+from trunkline_admin.console import form_keys, long_bodies
+from trunkline_admin.console.listing import PAGE_ROWS, Row, as_id, sought_terms
 from trunkline_core.errors import Refusal
-from trunkline_core.runner import run_as_operator
 
-# A link to a message shows this many of those that follow it.
-FOLLOWING = 10
+# A page that reaches the end of its thread grows to this many messages, so that none leaves while it is being read.
+LIVE_ROWS = 200
+# A link to a message shows this many of those before it.
+PRECEDING = 20
 COLOURS = 6
 
 
 def conversation(request: HttpRequest, thread_id: int) -> HttpResponse:
     thread = get_object_or_404(Thread, id=thread_id)
     if request.method != "POST":
-        return render(request, "console/call.html", _context(request, thread))
+        return render(request, "console/thread.html", _context(request, thread))
     draft = request.POST.get("body", "").replace("\r\n", "\n")  # a browser sends every line break as CRLF
     try:
-        said = run_as_operator(writing.say, {"threadId": thread_id, "body": draft}, SURFACE)
+        return _send(request, thread, draft)
     except Refusal as refusal:
         context = {**_context(request, thread), "draft": draft, "refusal": refusal.message}
-        return render(request, "console/call.html", context, status=refusal.status)
-    return redirect(f"{request.path}#m{said['message']['id']}")
+        return render(request, "console/thread.html", context, status=refusal.status)
 
 
-def address_of(message_id: int, thread_id: int) -> str:
-    return f"{reverse('admin:call', args=[thread_id])}?at={message_id}#m{message_id}"
-
-
-def download(request: HttpRequest, attachment_id: int) -> HttpResponse:
-    attachment = get_object_or_404(Attachment, id=attachment_id, message__isnull=False)
-    return as_download(attachment.name, attachments.content_of(attachment))
+def address_of(message: Message, query: str = "") -> str:
+    """Where the message stands in its thread, with the hits of a search marked."""
+    parameters = urlencode({"at": message.id, **({"q": query} if query else {})})
+    return f"{reverse('admin:thread', args=[message.thread_id])}?{parameters}#m{message.id}"
 
 
 def with_details(messages: QuerySet[Message]) -> QuerySet[Message]:
@@ -47,32 +44,62 @@ def with_details(messages: QuerySet[Message]) -> QuerySet[Message]:
     return messages.prefetch_related("sender", receipts, Prefetch("attachments", Attachment.objects.order_by("id")))
 
 
+def _send(request: HttpRequest, thread: Thread, body: str) -> HttpResponse:
+    if not body.strip():
+        raise Refusal("VALIDATION_ERROR", "the message is blank: write something first")
+    return form_keys.run_once(request, writing.say, {"threadId": thread.id, "body": body}, lambda _: request.path)
+
+
 def _context(request: HttpRequest, thread: Thread) -> dict[str, Any]:
     members = [member.agent for member in thread.participants.select_related("agent").order_by("position")]
+    # Before the page, so that a message which arrives in between does not look like a later page.
+    newest = thread.messages.order_by("id").values_list("id", flat=True).last() or 0
     ids = _page_ids(thread, request)
     page: list[Row] = list(with_details(Message.objects.filter(id__in=ids).order_by("id")))
     places = {member.id: place for place, member in enumerate(members)}
     for message in page:
         place = places.get(message.sender_id)
         message.look = "operator" if place is None else f"voice-{place % COLOURS} {'callee' if place else 'caller'}"
+        message.body_file = long_bodies.file_of(message)
+        message.text = long_bodies.opening_of(message.body_file) if message.body_file else message.body
+    _note_crossings(page)
+    later = ids[-1] if ids and ids[-1] < newest else None
     return {
         "title": f"#{thread.id} {thread.subject}",
-        "call": threads.view(thread.id),
+        "thread": threads.view(thread.id),
         "members": members,
         "page": page,
+        "terms": sought_terms(request),
         "earlier": ids[0] if ids and thread.messages.filter(id__lt=ids[0]).exists() else None,
-        "later": ids[-1] if ids and thread.messages.filter(id__gt=ids[-1]).exists() else None,
+        "later": later,
+        "newest": newest,
+        "refresh_from": None if later or not ids else _from_here_on(request, ids[0]),
     }
 
 
+def _from_here_on(request: HttpRequest, first_id: int) -> str:
+    return f"{request.path}?{urlencode({'since': first_id, 'q': request.GET.get('q', '')})}"
+
+
 def _page_ids(thread: Thread, request: HttpRequest) -> list[int]:
-    """The newest page, or the one `before`, `after` or `at` a message; oldest first."""
-    before, after, at = (as_id(request.GET.get(name)) for name in ("before", "after", "at"))
-    ids = thread.messages.values_list("id", flat=True)
-    if after is not None:
-        return list(ids.filter(id__gt=after).order_by("id")[:PAGE_ROWS])
+    """The newest page, or the one `before`, `after`, `at` or `since` a message; oldest first."""
+    before, after, at, since = (as_id(request.GET.get(name)) for name in ("before", "after", "at", "since"))
+    ids = thread.messages.order_by("id").values_list("id", flat=True)
     if at is not None:
-        before = ids.filter(id__gt=at).order_by("id")[FOLLOWING:].first()
-    if before is not None:
-        ids = ids.filter(id__lt=before)
-    return sorted(ids.order_by("-id")[:PAGE_ROWS])
+        since = min(ids.filter(id__lt=at).reverse()[:PRECEDING], default=at)
+    if since is not None:
+        # The reader is at the end of the page and follows it, so the oldest may go.
+        window = ids.reverse() if "X-Following" in request.headers else ids
+        return sorted(window.filter(id__gte=since)[:LIVE_ROWS])
+    if after is not None:
+        return list(ids.filter(id__gt=after)[:PAGE_ROWS])
+    return sorted((ids if before is None else ids.filter(id__lt=before)).reverse()[:PAGE_ROWS])
+
+
+def _note_crossings(page: list[Row]) -> None:
+    """Of a writer's crossed messages in a row, only the first gets a banner."""
+    was_crossed: dict[int | None, bool] = {}
+    for message in page:
+        message.crossings = [delivery for delivery in message.deliveries.all() if delivery.crossed]
+        message.has_banner = bool(message.crossings) and not was_crossed.get(message.sender_id)
+        was_crossed[message.sender_id] = bool(message.crossings)

@@ -6,9 +6,9 @@ from typing import Any
 from calls import overview
 from calls.overview import AgentState, Hour
 from phonebook import leases
-from phonebook.models import Server
-from phonebook.presence import SERVER_EXPIRY_MS
+from phonebook.presence import running_servers
 from trunkline.terminal import plain
+from trunkline_admin.console.listing import unacked_deliveries
 from trunkline_core import clock, dialect
 
 AGENTS_SHOWN = 25
@@ -37,16 +37,16 @@ def context() -> dict[str, Any]:
     held, hours = leases.held(now), overview.traffic()
     return {
         "title": "Overview",
-        "serving": Server.objects.filter(seen_at__gt=now - SERVER_EXPIRY_MS).exists(),
+        "serving": running_servers().exists(),
         "stuck": stuck[:STUCK_NAMED],
         "stuck_count": len(stuck),
         "stuck_minutes": overview.STUCK_AFTER_MS // clock.MINUTE,
         "agents": agents[:AGENTS_SHOWN],
         "agent_count": len(agents),
         "listening_count": sum(agent.listening for agent in agents),
-        "unacked_count": sum(agent.backlog.unacked for agent in agents),
-        "calls": overview.open_calls(ROWS_SHOWN),
-        "call_count": overview.open_threads().count(),
+        "unacked_count": unacked_deliveries().values("message_id").distinct().count(),
+        "threads": overview.open_calls(ROWS_SHOWN),
+        "thread_count": overview.open_threads().count(),
         "leases": held.order_by("name")[:ROWS_SHOWN],
         "lease_count": held.count(),
         "bars": _bars(hours),

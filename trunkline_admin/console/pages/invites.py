@@ -11,7 +11,7 @@ from phonebook import agents
 from phonebook.models import Invite
 from phonebook.serializers import Invited
 from trunkline_admin.console.actions import Action, Secret, out_of_date
-from trunkline_admin.console.listing import Filter, Section
+from trunkline_admin.console.listing import Filter, Row, Section
 from trunkline_admin.console.templatetags import console as show
 from trunkline_admin.invitation import join_line, join_warning
 from trunkline_core import clock
@@ -28,7 +28,7 @@ class State(Filter):
 
 class InviteForm(forms.Form):
     name = forms.CharField(
-        required=False, help_text="Optional: 2 to 31 letters, digits or hyphens. Without one, the agent picks its own."
+        required=False, help_text="Optional: 2 to 31 letters, digits or hyphens. Without one, add it to the line."
     )
     ttlHours = forms.ChoiceField(label="Good for", choices=[(1, "an hour"), (24, "a day"), (168, "a week")], initial=24)
 
@@ -47,12 +47,12 @@ class InviteAdmin(Section):
     search_help_text = "Name"
 
     @admin.display(ordering="id")
-    def invite(self, invite: Invite) -> str:
-        return format_html("<b>#{}</b> for {}", invite.id, show.line(invite.pinned_name) or "any name")
+    def invite(self, invite: Row) -> str:
+        return format_html("<b>#{}</b> for {}", invite.id, show.marked(invite.pinned_name, invite.terms) or "any name")
 
-    def state(self, invite: Invite) -> str:
+    def state(self, invite: Row) -> str:
         if invite.used_at is not None:
-            user = show.agent_link(invite.used_by) if invite.used_by else "an agent that is gone"
+            user = show.agent_link(invite.used_by, invite.terms) if invite.used_by else "an agent that is gone"
             return format_html("{} by {}, {}", show.badge("used"), user, show.relative(invite.used_at))
         if invite.expires_at > clock.now():
             return format_html("{} expires {}", show.badge("open", "good"), show.relative(invite.expires_at))

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from phonebook import leases
 from phonebook.models import Lease
 from trunkline_admin.console.actions import Action, out_of_date
-from trunkline_admin.console.listing import Section
+from trunkline_admin.console.listing import Row, Section
 from trunkline_admin.console.templatetags import console as show
 from trunkline_core import dialect
 
@@ -27,13 +27,18 @@ class LeaseAdmin(Section):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return leases.held(dialect.database_now())
 
+    def html_id(self, row: Row) -> str:
+        """Each tenure is a row of its own, so that a button under the pointer never comes to mean the next."""
+        return f"lease-{row.id}-{row.fence}"
+
     @admin.display(ordering="name")
-    def lease(self, lease: Lease) -> str:
-        return format_html('<b>{}</b><span class="note">{}</span>', show.line(lease.name), show.line(lease.note))
+    def lease(self, lease: Row) -> str:
+        name, note = show.marked(lease.name, lease.terms), show.marked(lease.note, lease.terms)
+        return format_html('<b>{}</b><span class="note">{}</span>', name, note)
 
     @admin.display(ordering="holder__name")
-    def held_by(self, lease: Lease) -> str:
-        return show.agent_link(lease.holder)
+    def held_by(self, lease: Row) -> str:
+        return show.agent_link(lease.holder, lease.terms)
 
     @admin.display(ordering="expires_at")
     def expires(self, lease: Lease) -> str:

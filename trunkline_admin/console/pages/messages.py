@@ -1,6 +1,5 @@
 """All messages, newest first. No index covers a search, so a page is found by walking back for a bounded time."""
 
-import re
 import time
 from typing import Any
 
@@ -10,14 +9,25 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from calls import overview
-from calls.models import Delivery, Message, Thread
-from phonebook.models import Agent
+from calls.models import Delivery, Message
 from phonebook.names import OPERATOR
-from trunkline_admin.console.listing import PAGE_ROWS, AgentFilter, Filter, Page, Row, Section, as_id
+from trunkline_admin.console import long_bodies, search
+from trunkline_admin.console.listing import (
+    PAGE_ROWS,
+    AgentFilter,
+    Filter,
+    Page,
+    Row,
+    Section,
+    as_id,
+    sought_terms,
+    unacked_deliveries,
+)
 from trunkline_admin.console.pages.conversation import address_of, with_details
+from trunkline_admin.console.pages.files import long_body
 from trunkline_admin.console.templatetags import console as show
 from trunkline_core import clock
 
@@ -26,8 +36,6 @@ WALK_SECONDS = 0.5
 STEP_SECONDS = 0.04
 FIRST_STEP_IDS = 500
 LONGEST_STEP_IDS = 32_000
-EXCERPT_CHARS = 180
-LEAD_CHARS = 40
 
 
 class Sender(AgentFilter):
@@ -55,20 +63,20 @@ class Period(Filter):
     options = {"1": "Last hour", "24": "Last day", "168": "Last week"}
 
 
-class Call(Filter):
-    """Chosen by a call's own search box."""
+class InThread(Filter):
+    """Chosen by a thread's own search box."""
 
-    title, parameter_name = "In any call", "call"
+    title, parameter_name = "In any thread", "call"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(str(thread_id), f"In call #{thread_id}")] if (thread_id := as_id(self.value())) else []
+        return [(str(thread_id), f"In thread #{thread_id}")] if (thread_id := as_id(self.value())) else []
 
     def condition(self, choice: str) -> Q:
         return Q(thread_id=int(choice)) if choice else Q()
 
 
 class Walk(Page):
-    """Applies `Reader`, `Period` and the kinds that need deliveries itself, one range of ids at a time."""
+    """Applies the search, `Reader`, `Period` and the kinds that need deliveries itself, one range of ids at a time."""
 
     # The query of the next page.
     older: str | None = None
@@ -83,85 +91,95 @@ class Walk(Page):
         hours = as_id(request.GET.get("hours"))
         floor = overview.first_id_since(clock.now() - hours * clock.HOUR if hours else 0)
         below = min(newest + 1, as_id(request.GET.get(BEFORE)) or newest + 1)
-        ids, stopped_at = self._walk(_deliveries(request), below, floor)
+        deliveries, key = _deliveries(request), as_id(self.query)
+        ids, stopped_at = self._walk(self.queryset.exclude(id=key or 0), request, range(floor, below))
         if len(ids) > PAGE_ROWS:
             self.older = self.get_query_string({BEFORE: ids[PAGE_ROWS - 1]})
         elif stopped_at > floor:
             self.older = self.get_query_string({BEFORE: stopped_at})
             self.reached = Message.objects.filter(id__gte=stopped_at).defer("body").order_by("id").first()
-        page = Message.objects.filter(id__in=ids[:PAGE_ROWS]).order_by("-id")
+        ids = ids[:PAGE_ROWS]
+        if key and key >= floor and BEFORE not in request.GET:
+            asked_for = _delivered(self.queryset.filter(id=key), deliveries, range(key, key + 1))
+            ids += asked_for.values_list("id", flat=True)
+        page = Message.objects.filter(id__in=ids).order_by(*self.get_ordering(request, self.queryset))
         self.result_list = with_details(page).prefetch_related("thread")
         self.result_count = len(self.result_list)
-        for message in self.result_list:
-            message.sought = self.query.strip()
 
-    def _walk(self, deliveries: QuerySet[Delivery] | None, below: int, floor: int) -> tuple[list[int], int]:
+    def _walk(self, messages: QuerySet[Message], request: HttpRequest, among: range) -> tuple[list[int], int]:
         """Up to one id more than a page, and the lowest id that was looked at."""
         ids: list[int] = []
-        step, deadline = FIRST_STEP_IDS, time.monotonic() + WALK_SECONDS
-        while below > floor and len(ids) <= PAGE_ROWS and (started := time.monotonic()) < deadline:
-            low = max(floor, below - step)
-            found = self.queryset.filter(id__gte=low, id__lt=below)
-            if deliveries is not None:
-                found = found.filter(id__in=deliveries.filter(message__gte=low, message__lt=below).values("message"))
+        terms, deliveries = sought_terms(request), _deliveries(request)
+        below, step, deadline = among.stop, FIRST_STEP_IDS, time.monotonic() + WALK_SECONDS
+        while below > among.start and len(ids) <= PAGE_ROWS and (started := time.monotonic()) < deadline:
+            part = range(max(among.start, below - step), below)
+            part = search.affordable(part) if terms else part
+            found = search.matching_messages(_delivered(messages, deliveries, part), part, terms)
             ids += found.order_by("-id").values_list("id", flat=True)[: PAGE_ROWS + 1 - len(ids)]
             was_quick = time.monotonic() - started < STEP_SECONDS
-            below, step = low, min(step * 2, LONGEST_STEP_IDS) if was_quick else max(step // 2, FIRST_STEP_IDS)
+            below, step = part.start, min(step * 2, LONGEST_STEP_IDS) if was_quick else max(step // 2, FIRST_STEP_IDS)
         return ids, below
 
 
 def _deliveries(request: HttpRequest) -> QuerySet[Delivery] | None:
-    reader, kind = as_id(request.GET.get("to")), request.GET.get("kind")
-    wanted = Q(agent_id=reader) if reader else Q()
-    if kind == "unacked":
-        wanted &= Q(acked_at=None, agent_id__in=Agent.objects.living().values("id"))
-    elif kind == "crossed":
-        wanted &= Q(crossed__isnull=False)
-    return Delivery.objects.filter(wanted) if wanted else None
+    """The deliveries of which a message must have one, if the filters ask for any."""
+    reader, kind = as_id(request.GET.get("to")), request.GET.get("kind", "")
+    of_kind = {"unacked": unacked_deliveries(), "crossed": Delivery.objects.filter(crossed__isnull=False)}
+    return of_kind.get(kind, Delivery.objects.all()).filter(agent_id=reader) if reader else of_kind.get(kind)
+
+
+def _delivered(messages: QuerySet[Message], deliveries: QuerySet[Delivery] | None, among: range) -> QuerySet[Message]:
+    if deliveries is None:
+        return messages
+    return messages.filter(id__in=deliveries.filter(message__gte=among.start, message__lt=among.stop).values("message"))
 
 
 class MessageAdmin(Section):
     section, noun = "messages", "message"
+    is_found_by_id = True
     when_empty = 'No messages yet. An agent writes the first with `trunkline ask NAME -m "Are you there?"`.'
     change_list_template = "console/messages.html"
-    list_display = ["message", "call", "sent"]
-    list_filter = [Sender, Reader, Kind, Period, Call]
+    list_display = ["message", "in_thread", "sent"]
+    list_filter = [Sender, Reader, Kind, Period, InThread]
     ordering = ["-id"]
     search_fields = ["body"]
-    search_help_text = "Any text, or #id"
+    search_help_text = 'Words, a "phrase", a file name or #id'
     sortable_by = ()
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return Walk
 
-    def matching(self, text: str) -> Q:
-        by_id = Q(id=as_id(text)) if text.startswith("#") and as_id(text) else Q()
-        return super().matching(text) | by_id
+    def matching(self, query: str) -> Q:
+        """Everything, since `Walk` does the matching."""
+        return Q()
 
     @admin.display(description="Message")
     def message(self, message: Row) -> str:
         readers = ", ".join(delivery.agent.name for delivery in message.deliveries.all())
         heading = show.line(f"#{message.id} {message.sender or OPERATOR} → {readers}")
         return format_html(
-            '<a class="name" href="{}">{}</a> {}<span class="excerpt">{}</span>',
-            address_of(message.id, message.thread_id),
+            '<a class="name" href="{}">{}</a> {}{}',
+            address_of(message, message.query),
             heading,
             _marks(message),
-            _excerpt(message.body, message.sought),
+            _excerpt(message),
         )
 
-    def call(self, message: Row) -> str:
-        thread: Thread = message.thread
-        return show.link(show.line(str(thread)), "call", thread.id)
+    @admin.display(description="Thread")
+    def in_thread(self, message: Row) -> str:
+        return show.thread_link(message.thread)
 
     def sent(self, message: Row) -> str:
         return show.relative(message.created_at)
 
     def routes(self) -> list[URLPattern]:
-        return [self.route("<int:message_id>/", self.in_its_call, "message")]
+        return [
+            self.route("<int:message_id>/", self.in_its_thread, "message"),
+            self.route("<int:message_id>/text", long_body, "long_body"),
+        ]
 
-    def in_its_call(self, request: HttpRequest, message_id: int) -> HttpResponse:
-        return redirect(address_of(message_id, get_object_or_404(Message, id=message_id).thread_id))
+    def in_its_thread(self, request: HttpRequest, message_id: int) -> HttpResponse:
+        return redirect(address_of(get_object_or_404(Message, id=message_id)))
 
 
 def _marks(message: Message) -> str:
@@ -176,14 +194,11 @@ def _marks(message: Message) -> str:
     return format_html("{} " * len(badges), *badges) if badges else ""
 
 
-def _excerpt(body: str, sought: str) -> str:
-    """One line around the first hit, which is marked."""
-    hit = re.search(re.escape(sought), body, re.IGNORECASE)
-    first, last = hit.span() if hit else (0, 0)
-    start = max(0, first - LEAD_CHARS)
-    end = max(last, start + EXCERPT_CHARS)
-    before, marked, after = (
-        show.line(re.sub(r"\s+", " ", part)) for part in (body[start:first], body[first:last], body[last:end])
-    )
-    marked = format_html("<mark>{}</mark>", marked) if marked else ""
-    return format_html("{}{}{}{}{}", "…" if start else "", before, marked, after, "…" if end < len(body) else "")
+def _excerpt(message: Row) -> str:
+    """The text around the hits, and the names of the files that have one."""
+    text, terms = message.body, message.terms
+    if file := long_bodies.file_of(message):
+        text = long_bodies.text_of(file) if terms else long_bodies.opening_of(file)
+    names = [file.name for file in message.attachments.all() if any(term.pattern.search(file.name) for term in terms)]
+    files = format_html_join(" ", '<span class="file">{}</span>', ([show.marked(name, terms)] for name in names))
+    return format_html('<span class="excerpt">{}</span>{}', show.marked(search.excerpt(text, terms), terms), files)

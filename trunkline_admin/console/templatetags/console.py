@@ -1,5 +1,7 @@
 """How values look, in templates and in the lists' columns. Users' text is always escaped on its way in."""
 
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 from django import template
@@ -7,9 +9,14 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from calls.models import Thread
 from calls.overview import Backlog
 from trunkline.terminal import plain
+from trunkline_admin.console import search
+from trunkline_admin.console.search import Term
 from trunkline_core import clock
+
+MARKS_PER_TEXT = 1_000
 
 register = template.Library()
 register.filter("size", plain.size)
@@ -22,8 +29,22 @@ def line(text: str | None) -> str:
 
 
 @register.filter
-def lines(text: str) -> str:
-    return "\n".join(map(plain.escape, text.replace("\r\n", "\n").split("\n")))
+def marked(text: str | None, terms: Sequence[Term] = ()) -> str:
+    """A user's line with the hits of a search marked. It takes its own direction, and leaves its neighbours theirs."""
+    return format_html("<bdi>{}</bdi>", _with_marks(text, terms, line)) if text else ""
+
+
+@register.filter
+def marked_lines(text: str, terms: Sequence[Term]) -> SafeString:
+    return _with_marks(text.replace("\r\n", "\n"), terms, lambda part: "\n".join(map(line, part.split("\n"))))
+
+
+def _with_marks(text: str, terms: Sequence[Term], spell: Callable[[str], str]) -> SafeString:
+    pairs, done = [], 0
+    for hit in islice(search.hits(text, terms), MARKS_PER_TEXT):
+        pairs.append((spell(text[done : hit.start()]), spell(hit[0])))
+        done = hit.end()
+    return format_html("{}{}", format_html_join("", "{}<mark>{}</mark>", pairs), spell(text[done:]))
 
 
 @register.filter
@@ -69,8 +90,12 @@ def link(text: object, route: str, *arguments: object, style: str = "") -> SafeS
 
 
 @register.filter
-def agent_link(agent: Any) -> SafeString:
-    return link(line(agent.name), "agent", agent.id, style="name")
+def agent_link(agent: Any, terms: Sequence[Term] = ()) -> SafeString:
+    return link(_with_marks(agent.name, terms, line), "agent", agent.id, style="name")
+
+
+def thread_link(thread: Thread, terms: Sequence[Term] = (), style: str = "") -> SafeString:
+    return link(format_html("#{} {}", thread.id, marked(thread.subject, terms)), "thread", thread.id, style=style)
 
 
 @register.filter
@@ -96,10 +121,3 @@ def oldest(backlog: Backlog) -> str:
     words = f"#{message.id} from {line(message.sender)}"
     waited = badge(age(message.created_at), "bad" if backlog.stuck else "")
     return format_html("{} {}", link(words, "message", message.id), waited)
-
-
-@register.simple_tag(takes_context=True)
-def tab(context: Any, label: str, route: str) -> SafeString:
-    address, here = reverse(f"admin:{route}"), context["request"].path
-    current = here == address or (address != "/" and here.startswith(address))
-    return format_html('<a href="{}" aria-current="{}">{}</a>', address, "page" if current else "false", label)

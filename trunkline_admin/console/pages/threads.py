@@ -1,4 +1,4 @@
-"""The list of calls."""
+"""The list of threads."""
 
 from django.contrib import admin
 from django.db.models import Count, Q
@@ -6,10 +6,11 @@ from django.urls import URLPattern
 from django.utils.html import format_html
 
 from calls import threads
-from calls.models import Delivery, Message, Participant
+from calls.models import Message, Participant
 from phonebook.models import Agent
-from trunkline_admin.console.listing import AgentFilter, Filter, Row, Section, as_id
+from trunkline_admin.console.listing import AgentFilter, Filter, Row, Section, unacked_deliveries
 from trunkline_admin.console.pages.conversation import conversation
+from trunkline_admin.console.search import Term
 from trunkline_admin.console.templatetags import console as show
 
 
@@ -29,24 +30,24 @@ class Member(AgentFilter):
         return Q(id__in=Participant.objects.filter(agent_id=int(choice)).values("thread_id")) if choice else Q()
 
 
-class CallAdmin(Section):
-    section, noun = "calls", "call"
-    when_empty = 'No calls yet. An agent opens one with `trunkline ask NAME -m "Are you there?"`.'
-    list_display = ["call", "state", "length", "backlog", "last_activity"]
+class ThreadAdmin(Section):
+    section, noun = "calls", "thread"
+    is_found_by_id = True
+    when_empty = 'No threads yet. An agent opens one with `trunkline ask NAME -m "Are you there?"`.'
+    list_display = ["thread", "state", "length", "backlog", "last_activity"]
     list_filter = [State, Member]
     ordering = ["-last_activity_at"]
     search_fields = ["subject"]
     search_help_text = "Subject, member or #id"
 
-    def matching(self, text: str) -> Q:
-        members = Participant.objects.filter(agent_id__in=Agent.objects.filter(name__mentions=text).values("id"))
-        return super().matching(text) | Q(id=as_id(text) or 0) | Q(id__in=members.values("thread_id"))
+    def holding(self, term: Term) -> Q:
+        members = Participant.objects.filter(agent_id__in=Agent.objects.filter(term.in_field("name")).values("id"))
+        return super().holding(term) | Q(id__in=members.values("thread_id"))
 
     def complete(self, rows: list[Row]) -> None:
         ids = [thread.id for thread in rows]
         members = threads.members_of(ids)
-        living = Agent.objects.living().filter(id__in={key for named in members.values() for key in named})
-        waiting = Delivery.objects.filter(acked_at=None, agent_id__in=living.values("id"), thread_id__in=ids)
+        waiting = unacked_deliveries().filter(thread_id__in=ids)
         unacked = dict(waiting.values_list("thread_id").annotate(Count("message_id", distinct=True)))
         lengths = dict(Message.objects.filter(thread_id__in=ids).values_list("thread_id").annotate(Count("id")))
         for thread in rows:
@@ -54,9 +55,9 @@ class CallAdmin(Section):
             thread.length, thread.unacked = lengths.get(thread.id, 0), unacked.get(thread.id, 0)
 
     @admin.display(ordering="id")
-    def call(self, thread: Row) -> str:
-        subject = show.link(f"#{thread.id} {show.line(thread.subject)}", "call", thread.id, style="name")
-        return format_html('{}<span class="note">{}</span>', subject, show.line(", ".join(thread.members)))
+    def thread(self, thread: Row) -> str:
+        members = show.marked(", ".join(thread.members), thread.terms)
+        return format_html('{}<span class="note">{}</span>', show.thread_link(thread, thread.terms, "name"), members)
 
     def state(self, thread: Row) -> str:
         is_open = thread.ended_at is None and thread.last_activity_at >= threads.active_since()
@@ -73,4 +74,4 @@ class CallAdmin(Section):
         return show.relative(thread.last_activity_at)
 
     def routes(self) -> list[URLPattern]:
-        return [self.route("<int:thread_id>/", conversation, "call")]
+        return [self.route("<int:thread_id>/", conversation, "thread")]

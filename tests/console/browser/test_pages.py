@@ -1,4 +1,4 @@
-"""The console in a real Chromium."""
+"""Each page of the console, in a real Chromium."""
 
 import re
 import shlex
@@ -6,12 +6,11 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from tests.chromium import chromium
+from tests.console.browser.support import click
 from tests.console.support import Console, console_events, link_to
 from tests.rig import eventually
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=30_000)
 
 MARKUP = (
     '"\'></title></textarea><img class="planted" src=x onerror="window.planted=1"><script>window.planted=1</script>'
@@ -19,41 +18,8 @@ MARKUP = (
 CODE = "\nif a < b && c:\n\tprint('  two  spaces ')\n\n    done\n"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def signed_in(browser, exchange):
-    with Console(exchange) as own, browser.new_context(base_url=own.url) as context:
-        page = context.new_page()
-        page.goto(own.link)
-        expect(page).to_have_title("Overview · Trunkline")
-        page.close()
-        yield context, own.url
-
-
-@pytest.fixture
-def page(signed_in):
-    """Fails its test on a script error, a blocked or missing resource, or a request to anywhere else."""
-    context, url = signed_in
-    page, faults = context.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(f"{url}/") or faults.append(request.url))
-    page.goto("/")
-    yield page
-    page.close()
-    assert faults == []
-
-
-def click(page, role, name):
-    page.get_by_role(role, name=name, exact=True).first.click()
-
-
 def test_an_invite_gives_a_line_that_joins(page, exchange):
+    page.goto("/")
     click(page, "link", "Invite an agent")
     page.get_by_label("Name").fill("invited")
     click(page, "button", "Make the invite")
@@ -68,14 +34,15 @@ def test_an_invite_gives_a_line_that_joins(page, exchange):
     expect(page.get_by_role("row", name="for invited")).to_contain_text("used by invited")
 
 
-def test_a_call_reads_as_a_conversation(page, caller, callee):
+def test_a_thread_reads_as_a_conversation(page, caller, callee):
     opened = caller.call(callee, "a conversation", body=CODE)
     thread = opened["thread"]["id"]
     callee.ack(callee.inbox()["cursor"])
     patch = caller.send(thread, "the patch", files=[{"name": "fix.patch", "text": CODE}])["id"]
     callee.inbox()
     callee.send(thread, "written blind")
-    click(page, "link", "Calls")
+    page.goto("/")
+    click(page, "link", "Threads")
     click(page, "link", f"#{thread} a conversation")
     receipts = [f"{callee.name}: acked", f"{callee.name}: shown", f"{caller.name}: queued"]
     expect(page.locator(".receipt")).to_have_text(receipts)
@@ -85,32 +52,11 @@ def test_a_call_reads_as_a_conversation(page, caller, callee):
         page.get_by_role("link", name="fix.patch").click()
     assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("fix.patch", CODE.encode())
 
-    page.get_by_label("Search this call").fill("BLIND")
+    page.get_by_label("Search this thread").fill("BLIND")
     page.keyboard.press("Enter")
     expect(page.locator(".excerpt")).to_have_text(["written blind"])
     page.get_by_label("Filter: kind").select_option("With files")
     expect(page.get_by_text("No message matches")).to_be_visible()
-
-
-def test_writing_into_a_call_rings_its_members(page, exchange, caller, callee, pool):
-    thread = caller.thread_with(callee)
-    parked = pool.submit(callee.inbox, 25_000)
-    page.goto(f"/calls/{thread}/")
-    page.get_by_label("Write into this call").fill(CODE)
-    page.get_by_role("button", name="Send").dblclick()
-    expect(page.locator(".message.operator")).to_be_visible()
-    (message,) = parked.result()["messages"]
-    assert (message["sender"], message["kind"], message["body"]) == ("operator", "system", CODE)
-    assert caller.bodies() == [CODE] and console_events(exchange)[-1] == ("say", "ok")
-
-
-def test_a_call_refreshes_around_a_draft(page, caller, callee):
-    thread = caller.thread_with(callee)
-    page.goto(f"/calls/{thread}/")
-    page.get_by_label("Write into this call").fill("half a thought")
-    caller.send(thread, "news")
-    expect(page.locator(".body")).to_have_text(["news"])
-    expect(page.get_by_label("Write into this call")).to_have_value("half a thought")
 
 
 def test_pause_resume_and_revoke(page, exchange, caller, callee):
@@ -144,7 +90,7 @@ def test_the_front_page_refreshes_itself_and_says_when_it_cannot(browser, own_se
         assert eventually(lambda: ben.sees_listening(ann), 30)
         ann.call(ben, "news", body="hello")
         ann.ok("POST", "/leases", json={"name": "ci/runner"})
-        tiles = ["1 of 2 listening", "1 unacked", "1 open call", "1 lease held"]
+        tiles = ["1 of 2 listening", "1 unacked message", "1 open thread", "1 lease held"]
         expect(page.locator(".tiles a")).to_have_text(tiles)
         expect(page.locator("#agents tbody tr").first).to_contain_text(re.compile(r"ben.*#1 from ann", re.DOTALL))
         expect(page.locator("#traffic rect:not(.none)")).to_have_text(["1 message"])
@@ -152,7 +98,7 @@ def test_the_front_page_refreshes_itself_and_says_when_it_cannot(browser, own_se
         ben.send(1, "enough")
         parked.result()
         console.process.kill()
-        expect(page.get_by_role("alert")).to_contain_text("stopped refreshing")
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
 
 
 def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, caller, callee):
@@ -180,7 +126,7 @@ def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, ca
     page.goto("/messages/")
     page.get_by_role("searchbox").fill(MARKUP)
     page.keyboard.press("Enter")
-    expect(page.locator("mark")).to_have_text([MARKUP])
+    expect(page.locator(".excerpt mark")).to_have_text(MARKUP.split())
     expect(page.get_by_role("searchbox")).to_have_value(MARKUP)
 
 
@@ -188,6 +134,7 @@ def test_the_theme_follows_the_system_until_it_is_toggled(page):
     def is_dark():
         return int(re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0]) < 128
 
+    page.goto("/")
     assert not is_dark()
     page.emulate_media(color_scheme="dark")
     assert is_dark()
