@@ -75,7 +75,7 @@ def database(name: str, default: str) -> dict[str, Any]:
 
 def sqlite(file: Path) -> dict[str, Any]:
     return {
-        "ENGINE": "trunkline_core.private_sqlite",
+        "ENGINE": "trunkline_core.sqlite_backend",
         "NAME": str(file),
         "OPTIONS": {
             "timeout": LOCK_WAIT_SECONDS,

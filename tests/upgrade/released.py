@@ -60,3 +60,16 @@ def views(server, tokens):
     for agent in agents:
         found[agent.name]["inbox"] = agent.inbox()
     return found
+
+
+def cut_to(earlier, reply):
+    """The reply without the fields that were added since."""
+    if isinstance(earlier, dict) and isinstance(reply, dict):
+        return {name: cut_to(earlier[name], value) for name, value in reply.items() if name in earlier}
+    if isinstance(earlier, list) and isinstance(reply, list) and len(earlier) == len(reply):
+        return list(map(cut_to, earlier, reply))
+    return reply
+
+
+def cast(server):
+    return [Agent(server, name, token) for name, token in server.known["tokens"].items()]

@@ -1,22 +1,8 @@
 """Today's code on a database that release 0.3.0 wrote."""
 
-from tests.rig import Agent
-from tests.upgrade.released import views
+from tests.upgrade.released import cast, cut_to, views
 
 LAST_ID = 9
-
-
-def cut_to(earlier, reply):
-    """The reply without the fields that were added since."""
-    if isinstance(earlier, dict) and isinstance(reply, dict):
-        return {name: cut_to(earlier[name], value) for name, value in reply.items() if name in earlier}
-    if isinstance(earlier, list) and isinstance(reply, list) and len(earlier) == len(reply):
-        return list(map(cut_to, earlier, reply))
-    return reply
-
-
-def cast(server):
-    return [Agent(server, name, token) for name, token in server.known["tokens"].items()]
 
 
 def test_it_opens_and_is_sound(released):
