@@ -1,7 +1,6 @@
 """Runs operations in this process, on the test database, with no server around them and a clock that stands still."""
 
 import json
-from collections import defaultdict, deque
 from contextlib import contextmanager
 from functools import partial
 from unittest.mock import patch
@@ -9,10 +8,8 @@ from unittest.mock import patch
 import pytest
 from django.db import transaction
 
-from calls import rate_limit
 from phonebook import tokens
-from phonebook.presence import Presence, presence
-from tests.local import URL, Exchange, run_here
+from tests.local import URL, Exchange, forget_agents, run_here
 from trunkline_core import clock, dialect
 from trunkline_core.errors import Refusal
 from trunkline_core.fields import validate
@@ -68,10 +65,7 @@ class Office:
         self.exchange = Exchange(monkeypatch)
         monkeypatch.setattr(clock, "now", lambda: self.now)
         monkeypatch.setattr(dialect, "database_now", lambda: self.now)
-        # Both remember agents by id, and a rolled back id is handed out again.
-        monkeypatch.setattr(rate_limit, "_recent", defaultdict(deque))
-        for name, value in vars(Presence()).items():
-            monkeypatch.setattr(presence, name, value)
+        forget_agents(monkeypatch)
 
     def __getattr__(self, verb):
         return lambda **data: perform(operation_named(verb), data)

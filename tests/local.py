@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import sys
 import threading
+from collections import defaultdict, deque
 from contextlib import ExitStack, chdir, closing, contextmanager
 from functools import partial
 from subprocess import CompletedProcess
@@ -15,16 +16,20 @@ from tempfile import TemporaryFile
 from unittest.mock import patch
 
 import httpx
+import pytest
 from asgiref.sync import sync_to_async
 from django.db import connections
 from django.db.utils import ConnectionHandler
 from django.test import Client, override_settings
 from django.utils.http import http_date
 
+from calls import rate_limit
+from phonebook.presence import Presence, presence
 from tests import reach
 from tests.rig import INSTALLED, Agent, Server
 from trunkline.main import main as client_main
 from trunkline_admin.commands import main as admin
+from trunkline_admin.storage.opening import open_database
 from trunkline_core import clock, dialect, environment, errors
 from trunkline_core.wakeups import Wait
 
@@ -35,17 +40,20 @@ URL = "http://127.0.0.1:4"
 class Exchange:
     """Serves httpx's requests for URL with Django's handler, one at a time, in the test's own transaction."""
 
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, url=URL):
         self.requests, self.while_waiting = [], []
         self.database, self.turn = connections["default"], threading.RLock()
         send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
         until_rung = Wait.until_rung
 
+        def is_ours(request):
+            return str(request.url).startswith(f"{url}/")
+
         def handle(transport, request):
-            return self.answer(request) if _is_ours(request) else send(transport, request)
+            return self.answer(request) if is_ours(request) else send(transport, request)
 
         def handle_async(transport, request):
-            return asyncio.to_thread(self.answer, request) if _is_ours(request) else send_async(transport, request)
+            return asyncio.to_thread(self.answer, request) if is_ours(request) else send_async(transport, request)
 
         def act_or_wait(wait, seconds):
             return sync_to_async(self.while_waiting.pop(0))() if self.while_waiting else until_rung(wait, seconds)
@@ -69,8 +77,11 @@ class Exchange:
         return httpx.Response(response.status_code, headers=response.items(), stream=httpx.ByteStream(response.content))
 
 
-def _is_ours(request):
-    return str(request.url).startswith(f"{URL}/")
+def forget_agents(monkeypatch):
+    """A server remembers agents by id, and another database, or a rollback, hands the same ids out again."""
+    monkeypatch.setattr(rate_limit, "_recent", defaultdict(deque))
+    for name, value in vars(Presence()).items():
+        monkeypatch.setattr(presence, name, value)
 
 
 def run_here(args, *, env, cwd, stdin=b""):
@@ -132,6 +143,10 @@ def other_database(env):
         connections["default"] = previous
 
 
+def _fits_this_process(env):
+    return ("://" in env["TRUNKLINE_DB"]) == dialect.POSTGRES
+
+
 class Installation(Server):
     """A folder with its own database: a SQLite file, or the address `database`. Its server is not started."""
 
@@ -144,7 +159,7 @@ class Installation(Server):
     def admin(self, *args, stdin=b"", **env):
         """In this process, if that is set up for this kind of database."""
         env = {**self.env, **env}
-        if ("://" in env["TRUNKLINE_DB"]) != dialect.POSTGRES:
+        if not _fits_this_process(env):
             return self.run("admin", *args, stdin=stdin, **env)
         with chdir(self.folder), other_database(env):
             return run_here(["admin", *args], env=env, cwd=self.folder, stdin=stdin)
@@ -156,6 +171,19 @@ class Installation(Server):
             yield self.start()
         finally:
             self.kill()
+
+    @contextmanager
+    def answering(self):
+        """Like `serving`, for requests that come one at a time: Django's handler answers them, in this process."""
+        if not _fits_this_process(self.env):
+            with self.serving():
+                yield self
+            return
+        with pytest.MonkeyPatch.context() as monkeypatch, other_database(self.env):
+            forget_agents(monkeypatch)
+            open_database()
+            Exchange(monkeypatch, self.url)
+            yield self
 
     def holding(self, file):
         shutil.copyfile(file, self.file)

@@ -29,7 +29,7 @@ def old(install):
 def history(tmp_path_factory, django_db_blocker):
     """A stopped server's database, with one of everything. Bodies that prune may remove start with DONE."""
     install = Installation(tmp_path_factory.mktemp("history"))
-    with django_db_blocker.unblock(), install.serving():
+    with django_db_blocker.unblock(), install.answering():
         ann, ben, cal, gone = map(install.added, ("ann", "ben", "cal", "gone"))
         done_file, kept_file = ({"files": [{"name": "a.txt", "text": f"{word} file"}]} for word in ("DONE", "KEPT"))
         opening = {"to": "ben", "subject": "pair", "body": "DONE first", **done_file}
@@ -53,3 +53,10 @@ def history(tmp_path_factory, django_db_blocker):
 @pytest.fixture
 def used(install, history):
     return install.holding(history.file)
+
+
+@pytest.fixture
+def pair(install):
+    """Alice and Bob, whose requests are answered in this process."""
+    with install.answering():
+        yield install.agent("alice"), install.agent("bob")

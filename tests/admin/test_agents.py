@@ -90,9 +90,10 @@ def test_the_address_in_the_join_line(db, settings, bind, public, url, warns):
     assert bool(invitation.join_warning()) == warns
 
 
-def test_a_cancelled_invite_is_no_longer_listed_or_taken(server, alice):
-    made = listing(server, "invite", "--name", "cancelled", "--ttl-hours", "0.5")
-    (entry,) = (invite for invite in listing(server, "invites")["invites"] if invite["id"] == made["id"])
+def test_a_cancelled_invite_is_no_longer_listed_or_taken(install, pair):
+    alice, _ = pair
+    made = listing(install, "invite", "--name", "cancelled", "--ttl-hours", "0.5")
+    (entry,) = (invite for invite in listing(install, "invites")["invites"] if invite["id"] == made["id"])
     assert entry == {
         "id": made["id"],
         "name": "cancelled",
@@ -100,23 +101,23 @@ def test_a_cancelled_invite_is_no_longer_listed_or_taken(server, alice):
         "expiresAt": made["expiresAt"],
     }
     assert entry["expiresAt"] - entry["createdAt"] == 30 * 60_000
-    admin(server, "cancel-invite", f"#{made['id']}")
-    assert "name=cancelled" not in admin(server, "invites")
+    admin(install, "cancel-invite", f"#{made['id']}")
+    assert "name=cancelled" not in admin(install, "invites")
     alice.ok("POST", "/register", 410, json={"inviteCode": made["code"]})
-    assert "no open invite" in refusal(server.admin("cancel-invite", made["id"]))
-    assert ("cancel-invite", None) in admin_events(server)
+    assert "no open invite" in refusal(install.admin("cancel-invite", made["id"]))
+    assert ("cancel-invite", None) in admin_events(install)
 
 
-def test_a_paused_agent_is_told_why_and_its_mail_collects(server, alice):
-    noisy = server.agent()
+def test_a_paused_agent_is_told_why_and_its_mail_collects(install, pair):
+    alice, noisy = pair
     thread = alice.thread_with(noisy)
-    admin(server, "pause", noisy.name, "--reason", "looping")
+    admin(install, "pause", noisy.name, "--reason", "looping")
     error = noisy.ok("POST", "/messages", 403, json={"threadId": thread, "body": "again"})["error"]
     assert error["code"] == "PAUSED" and "looping" in error["message"]
     alice.send(thread, "still there?")
     assert noisy.bodies() == ["still there?"]
-    assert re.search(rf'{noisy.name} .* paused \("looping"\)', admin(server, "status"))
-    admin(server, "resume", noisy.name)
+    assert re.search(rf'{noisy.name} .* paused \("looping"\)', admin(install, "status"))
+    admin(install, "resume", noisy.name)
     noisy.send(thread, "back")
     assert alice.bodies() == ["back"]
 
@@ -141,6 +142,15 @@ def test_rotating_cuts_a_parked_poll_and_keeps_the_calls(server, alice, pool):
     renewed = Agent(server, leaked.name, server.secret("rotate", leaked.name))
     assert parked.result().status_code == 401
     assert [call["id"] for call in renewed.threads()] == [thread]
+
+
+def test_rotate_and_release_say_what_they_did(used, history):
+    assert admin(used, "release", "ci/runner") == 'lease "ci/runner" released\n'
+    assert listing(used, "status")["leases"] == []
+    token = used.secret("rotate", "Ben")
+    with used.answering():
+        assert Agent(used, "ben", token).ok("GET", "/agents/me")["name"] == "ben"
+        Agent(used, "ben", history.tokens["ben"]).ok("GET", "/agents/me", 401)
 
 
 def test_releasing_hands_a_lease_to_who_waits(server, alice, bob, pool):

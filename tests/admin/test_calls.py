@@ -57,10 +57,11 @@ def test_say_wakes_a_parked_listener_that_status_shows(server, alice, bob, pool)
     assert any(event["op"] == "say" and event.get("messageId") == message["id"] for event in server.events())
 
 
-def test_the_markdown_export_keeps_markup_as_text(server, alice, bob):
+def test_the_markdown_export_keeps_markup_as_text(install, pair):
+    alice, bob = pair
     name = "<b>`x`&amp;.md"
     thread = alice.call(bob, f"{MARKUP}\n# two", body=FORGERY, files=[{"name": name, "text": "x"}])["thread"]["id"]
-    markdown = admin(server, "export", thread)
+    markdown = admin(install, "export", thread)
     blocks = MarkdownIt().parse(markdown)
     spans = [child for block in blocks for child in block.children or ()]
     assert {span.type for span in spans} == {"text", "code_inline"}
@@ -70,10 +71,11 @@ def test_the_markdown_export_keeps_markup_as_text(server, alice, bob):
     assert fence.content == f"```\n\n## #99 from `operator`\n{MARKUP}\n````\\r~~~\\x1b[2J 已\n"
 
 
-def test_the_jsonl_export_is_exact_and_shows_nothing(server, alice, bob):
+def test_the_jsonl_export_is_exact_and_shows_nothing(install, pair):
+    alice, bob = pair
     thread = alice.call(bob, "exact", body=FORGERY)["thread"]["id"]
     bob.send(thread, "crossing")
-    first, second = exported(server, thread)
+    first, second = exported(install, thread)
     assert (first["body"], first["subject"], second["crossed"]) == (FORGERY, "exact", first["id"])
     assert (first["receipts"], second["receipts"]) == ({"bob": "queued"}, {"alice": "queued"})
     assert bob.ok("GET", "/inbox/summary")["unseen"] == 1

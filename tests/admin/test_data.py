@@ -69,12 +69,12 @@ def test_a_faulty_copy_does_not_get_the_name_of_a_backup(used):
 
 def test_a_server_started_on_a_backup_goes_on_where_it_was_taken(used, history, tmp_path):
     restored = Installation(tmp_path / "restored")
-    with used.serving():
+    with used.answering():
         admin(used, *PRUNE_ALL)
         before = [agent.everything() for agent in used.agents(history.tokens)]
         assert "verified (3 messages" in admin(used, "backup", restored.file)
     assert list(restored.files()) == ["trunkline.db"] and owner_only(restored.file)
-    with restored.serving():
+    with restored.answering():
         ann, *_ = agents = restored.agents(history.tokens)
         assert [agent.everything() for agent in agents] == before
         assert ann.http.get("/api/attachments/2").content == b"KEPT file"
@@ -137,7 +137,7 @@ def test_prune_goes_by_age_and_drops_expired_keys(used):
 
 def test_a_retry_after_a_prune_still_stores_nothing(used, history):
     admin(used, *PRUNE_ALL)
-    with used.serving():
+    with used.answering():
         ann, ben, _ = used.agents(history.tokens)
         again = ann.ok("POST", "/calls", 201, json=history.opening, headers={"Idempotency-Key": "opening"})
         assert (again["message"]["id"], again["message"]["body"], ben.bodies()) == (1, "[pruned]", [])

@@ -99,7 +99,7 @@ def test_odd_rows_do_not_stop_it(old):
     assert "two words\\x1b  lastSeen=" in admin(old, "list")
     assert "#3  expires=9999-12-31T23:59:59.999Z  name=Bad Name" in admin(old, "invites")
     assert listing(old, "check")["faults"] == []
-    with old.serving():
+    with old.answering():
         (bob,) = old.agents({"bob": RECORDED["tokens"]["bob"]})
         assert bob.bodies()[-3:] == ["a\ufffd\ufffd\ufffd", "\uffff0", "no thread"]
         assert {"name": "operator", "status": "a\0b"} in bob.everything()["phonebook"]
@@ -109,7 +109,7 @@ def test_odd_rows_do_not_stop_it(old):
 
 def test_ids_of_deleted_rows_do_not_come_again_and_a_gone_name_inherits_nothing(old):
     old.sql("UPDATE sqlite_sequence SET seq = 100")
-    with old.serving():
+    with old.answering():
         (bob,) = old.agents({"bob": RECORDED["tokens"]["bob"]})
         successor = old.added("gone")
         assert successor.bodies() == [] and successor.threads("all") == []

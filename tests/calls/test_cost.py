@@ -126,7 +126,7 @@ def test_no_plan_scans_a_table_that_grows_with_history(ann, ben, thread, verb):
     with statements() as ran:
         ALL[verb](scene)
     plans = [(row[3], sql) for sql in ran for row in connection.connection.execute(f"EXPLAIN QUERY PLAN {sql}")]
-    scans = [plan for plan in plans if re.match(r"SCAN (?!phonebook_|.*CONSTANT ROW)|.*AUTOMATIC", plan[0])]
+    scans = [plan for plan in plans if re.match(r"SCAN (?!phonebook_|.*(CONSTANT|VALUES))|.*AUTOMATIC", plan[0])]
     assert len(plans) > 1 and scans == []
 
 

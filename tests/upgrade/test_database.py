@@ -12,7 +12,7 @@ def test_it_opens_and_is_sound(released):
 
 def test_every_agent_reads_what_it_read_under_the_release(released):
     known = released.known
-    with released.serving():
+    with released.answering():
         assert cut_to(known["views"], views(released, known["tokens"])) == known["views"]
         _, ben, *_ = cast(released)
         assert [ben.http.get(f"/api/attachments/{key}").content for key in (1, 2)] == [
@@ -24,7 +24,7 @@ def test_every_agent_reads_what_it_read_under_the_release(released):
 def test_a_stored_key_still_gives_its_first_reply_and_stores_nothing(released):
     keyed = released.known["keyed"]
     assert set(keyed) >= {"call", "send", "send-in-thread", "ask", "hangup"}
-    with released.serving():
+    with released.answering():
         ann, *_ = cast(released)
         for key, first in keyed.items():
             headers = {"Idempotency-Key": key}
@@ -39,7 +39,7 @@ def test_a_stored_key_still_gives_its_first_reply_and_stores_nothing(released):
 
 def test_work_goes_on_where_it_was(released):
     known = released.known
-    with released.serving():
+    with released.answering():
         ann, ben, cal, gone = cast(released)
         ben.ack(LAST_ID)
         assert ben.bodies() == ["unshown \uffff", "unshown question", "by name"]
