@@ -15,16 +15,27 @@ from trunkline.terminal import bodies
 from trunkline.transport import transfers
 from trunkline.transport.connection import NONE, RETRY_SECONDS, Connection, Fields, pause_before
 from trunkline.transport.names import in_any_capitals
+from trunkline.transport.trust import Trust
 
 BODY_FILE_NAME = "message"
+File = str | os.PathLike[str]
 T = TypeVar("T")
 
 
 class Phone:
     """One agent's telephone. Each method gives the API's reply or raises TrunklineError; waits are in seconds."""
 
-    def __init__(self, url: str, token: str, *, retry_seconds: float = RETRY_SECONDS) -> None:
-        self._connection = Connection(url, token, retry_seconds)
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        pin: str | None = None,
+        ca: File | None = None,
+        retry_seconds: float = RETRY_SECONDS,
+    ) -> None:
+        """`pin` is the server's, from an invite's line. `ca` is the PEM file of a private CA."""
+        self._connection = Connection(url, token, retry_seconds, Trust.given(pin, ca))
         self.on_progress: transfers.Progress | None = None
 
     @classmethod
@@ -33,12 +44,14 @@ class Phone:
         from trunkline.identity import resolve
 
         identity = resolve(name)
-        return cls(identity.url, identity.token)
+        return cls(identity.url, identity.token, pin=identity.trust.pin, ca=identity.trust.ca)
 
     @staticmethod
-    def register(url: str, name: str | None, invite: str) -> shapes.Registered:
+    def register(
+        url: str, name: str | None, invite: str, *, pin: str | None = None, ca: File | None = None
+    ) -> shapes.Registered:
         """Trade an invite for a token. This is never retried, as the token is given only once."""
-        connection, name = Connection(url, None, retry_seconds=0), name and name.strip().lower()
+        connection, name = Connection(url, None, 0, Trust.given(pin, ca)), name and name.strip().lower()
         with connection.http:
             try:
                 fields = {"name": name, "inviteCode": invite.strip()}

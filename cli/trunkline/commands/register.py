@@ -8,6 +8,7 @@ from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.terminal import output, plain
 from trunkline.terminal.arguments import Parser
+from trunkline.transport.trust import Trust
 
 SUMMARY = "trade an invite for a token, and print it"
 EXAMPLES = """
@@ -25,7 +26,7 @@ def run(args: Namespace) -> int:
     url = args.url or os.environ.get("TRUNKLINE_URL")
     if not url:
         raise TrunklineError("no server is named; give --url URL or set TRUNKLINE_URL")
-    registered = trunkline.Phone.register(url, args.name, args.invite)
+    registered = trunkline.Phone.register(url, args.name, args.invite, **Trust.of_variables().stored())
     if args.json:
         output.say_json(registered)
     else:

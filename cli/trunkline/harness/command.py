@@ -8,7 +8,8 @@ from pathlib import Path
 
 # Some harnesses start an MCP server without these, unless its entry names them.
 PASSED_VARIABLES = [
-    *("TRUNKLINE_URL", "TRUNKLINE_TOKEN", "TRUNKLINE_PIN", "TRUNKLINE_NAME", "TRUNKLINE_ROLE", "TRUNKLINE_OFF"),
+    *("TRUNKLINE_URL", "TRUNKLINE_TOKEN", "TRUNKLINE_PIN", "TRUNKLINE_CA"),
+    *("TRUNKLINE_NAME", "TRUNKLINE_ROLE", "TRUNKLINE_OFF"),
     *("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 ]

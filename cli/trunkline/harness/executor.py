@@ -19,6 +19,7 @@ def run(phone: Phone, command: str, wait_seconds: float, as_name: str | None = N
         raise TrunklineError("the command of --exec is empty, and would ack mail that nobody read; give one")
     identity = resolve(as_name)
     environment = {**os.environ, "TRUNKLINE_URL": identity.url, "TRUNKLINE_TOKEN": identity.token}
+    environment |= identity.trust.as_variables()
     deadline, handled = time.monotonic() + wait_seconds, False
     while (batch := phone.listen(max(0, deadline - time.monotonic())))["messages"]:
         _handle(phone, batch, command, environment)

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from trunkline.commands import OK
-from trunkline.errors import UNREACHABLE, TrunklineError
+from trunkline.errors import LASTING, UNREACHABLE, TrunklineError
 from trunkline.harness.base import Moment
 from trunkline.harness.hook_state import HookState, Memory
 from trunkline.harness.kinds import HARNESSES, harness_name
@@ -151,10 +151,10 @@ class Hook:
             run.worked_at = time.time()
         if isinstance(news, News):
             return self._end_turn(news, memory) if moment is Moment.STOP else self._mention(moment, news, memory)
-        # An outage passes by itself, but a refused token would leave the phone dead unnoticed.
-        if news.code == "UNAUTHORIZED" and not run.warned:
+        # An outage passes by itself, but a refused token or key would leave the phone dead unnoticed.
+        if news.code in LASTING and not run.warned:
             run.warned = True
-            return "trunkline: the server refuses this agent's token; run `trunkline doctor`"
+            return f"trunkline: {LASTING[news.code]}; run `trunkline doctor`"
         return None
 
     def _end_turn(self, news: News, memory: Memory) -> Answer:

@@ -14,7 +14,8 @@ from trunkline.errors import BAD_REPLY, UNREACHABLE, TrunklineError
 from trunkline.identity import Identity
 from trunkline.terminal import output
 from trunkline.transport.connection import FIRST_PAUSE, LONGEST_PAUSE, RETRIED_STATUSES, RETRY_SECONDS, SILENCE_SECONDS
-from trunkline.transport.network import clean_url, http_client, proxy_for
+from trunkline.transport.failures import diagnose
+from trunkline.transport.network import clean_url, http_client, proxy_for, verification
 
 Message = dict[str, Any]
 
@@ -99,10 +100,10 @@ class Request:
 class Endpoint:
     def __init__(self, identity: Identity) -> None:
         self.url = clean_url(identity.url)
-        with http_client(self.url, identity.token) as checked:  # it refuses a bad token, proxy or certificate file
+        with http_client(self.url, identity.token, identity.trust) as checked:  # it refuses a bad token, proxy or CA
             headers = checked.headers
         headers.update({"Accept": "application/json, text/event-stream", "Content-Type": "application/json"})
-        transport = httpx.AsyncHTTPTransport(verify=checked.base_url.scheme == "https", proxy=proxy_for(self.url))
+        transport = httpx.AsyncHTTPTransport(verify=verification(self.url, identity.trust), proxy=proxy_for(self.url))
         self.http = httpx.AsyncClient(base_url=self.url, headers=headers, transport=transport)
         self._reached = False
 
@@ -130,7 +131,8 @@ class Endpoint:
         try:
             response = await self.http.post("/mcp", content=content, headers=headers, timeout=request.timeout())
         except httpx.RequestError as failure:
-            raise TrunklineError(f"no answer from {self.url} (see: trunkline doctor)", UNREACHABLE) from failure
+            problem = f"no answer from {self.url}: {diagnose(failure).cause} (see: trunkline doctor)"
+            raise TrunklineError(problem, UNREACHABLE) from failure
         self._reached = True
         return self._reply_of(response) | {"id": request.id}
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from trunkline.commands import OK
-from trunkline.errors import TrunklineError
+from trunkline.errors import LASTING, TrunklineError
 from trunkline.harness.hook_state import HookState, Memory
 from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.news import News
@@ -69,7 +69,7 @@ class Waiter:
             # What ends this poll is looked at a tick later, by when a `listen` or `ask` of the agent's has taken it.
             self.phone.summary(after=newest, wait=STANDBY_SECONDS if left_to_others else POLL_SECONDS)
         except TrunklineError as error:
-            if error.code == "UNAUTHORIZED":
+            if error.code in LASTING:
                 raise
             time.sleep(OUTAGE_PAUSE_SECONDS)
         return None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from trunkline.errors import TrunklineError
+from trunkline.transport.trust import USUAL, Trust
 
 if TYPE_CHECKING:
     from trunkline.identity.profiles import Profile, Profiles
@@ -20,6 +21,7 @@ class Identity(NamedTuple):
     source: str = "TRUNKLINE_URL and TRUNKLINE_TOKEN"
     name: str | None = None  # with variables, only the server knows it
     profile: str | None = None  # what `--as` takes to choose it again
+    trust: Trust = USUAL
 
     def __repr__(self) -> str:
         return f"Identity(url={self.url!r}, source={self.source!r})"
@@ -28,7 +30,7 @@ class Identity(NamedTuple):
         """A connection as this agent."""
         from trunkline.phone import Phone
 
-        return Phone(self.url, self.token, **options)
+        return Phone(self.url, self.token, pin=self.trust.pin, ca=self.trust.ca, **options)
 
 
 def resolve(name: str | None = None, *, harness: str | None = None, session: Session | None = None) -> Identity:
@@ -42,7 +44,7 @@ def resolve(name: str | None = None, *, harness: str | None = None, session: Ses
             raise TrunklineError(
                 "TRUNKLINE_TOKEN is set but TRUNKLINE_URL is not: set both, or neither to use a profile"
             )
-        return Identity(url, token)
+        return Identity(url, token, trust=Trust.of_variables())
 
     from trunkline.identity.profiles import Profiles, canonical_url
 
@@ -58,7 +60,7 @@ def resolve(name: str | None = None, *, harness: str | None = None, session: Ses
             f"TRUNKLINE_URL is set but TRUNKLINE_TOKEN is not, and {profile.name}'s saved token is for {profile.url}:"
             " set TRUNKLINE_TOKEN too, or unset TRUNKLINE_URL"
         )
-    return Identity(profile.url, profile.token, source, profile.name, saved.label(profile))
+    return Identity(profile.url, profile.token, source, profile.name, saved.label(profile), profile.trust)
 
 
 def _choose(saved: Profiles, harness: str | None, session: Session | None) -> tuple[Profile, str]:

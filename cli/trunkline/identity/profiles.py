@@ -12,6 +12,7 @@ from platformdirs import user_config_path
 
 from trunkline.errors import TrunklineError
 from trunkline.identity.repositories import lasting_name, search_order
+from trunkline.transport.trust import USUAL, Trust
 
 ANY_HARNESS = "*"
 Bindings = dict[str, dict[str, str]]  # place -> harness or ANY_HARNESS -> profile key
@@ -21,6 +22,14 @@ class Profile(NamedTuple):
     name: str
     url: str
     token: str
+    trust: Trust = USUAL
+
+    @classmethod
+    def of(cls, row: dict[str, str]) -> "Profile":
+        return cls(row["name"].strip(), row["url"].strip(), row["token"].strip(), Trust.of(row))
+
+    def stored(self) -> dict[str, str]:
+        return {"name": self.name, "url": self.url, "token": self.token, **self.trust.stored()}
 
     @property
     def key(self) -> str:
@@ -59,7 +68,7 @@ class Profiles:
         path = profiles_path()
         try:
             stored = json.loads(path.read_bytes())
-            profiles = [Profile(*(row[field].strip() for field in Profile._fields)) for row in stored["profiles"]]
+            profiles = [Profile.of(row) for row in stored["profiles"]]
             tables = stored["folders"], stored.get("repositories", {})
             return cls(profiles, *({place: dict(bound) for place, bound in table.items()} for table in tables))
         except (FileNotFoundError, NotADirectoryError):
@@ -90,7 +99,7 @@ class Profiles:
     def _save(self, path: Path) -> None:
         from trunkline.atomic_write import replace_file
 
-        profiles = [profile._asdict() for profile in self.profiles.values()]
+        profiles = [profile.stored() for profile in self.profiles.values()]
         stored = {"profiles": profiles, "folders": self.folders, "repositories": self.repositories}
         replace_file(path, json.dumps(stored, indent=2).encode() + b"\n", mode=0o600)
 
@@ -103,6 +112,14 @@ class Profiles:
     def _bound_by_path_alone(self) -> Bindings:
         names = {folder: lasting_name(Path(folder)) for folder in self.folders if os.path.isdir(folder)}
         return {name: self.folders[folder] for folder, name in names.items() if name and name not in self.repositories}
+
+    def replace(self, old: Profile, new: Profile) -> str:
+        """The new profile takes over the old one's folders. Returns its key."""
+        del self.profiles[old.key]
+        self.profiles[new.key] = new
+        for bound in (*self.folders.values(), *self.repositories.values()):
+            bound.update({scope: new.key for scope, key in bound.items() if key == old.key})
+        return new.key
 
     def label(self, profile: Profile) -> str:
         namesakes = sum(other.name == profile.name for other in self.profiles.values())

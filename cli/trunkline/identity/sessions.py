@@ -51,6 +51,13 @@ def named(name: str) -> Session | None:
     return _read(_path(name))
 
 
+def rekey(keys: dict[str, str]) -> None:
+    """Lets sessions keep their agents when a server's address, which is part of a profile's key, has changed."""
+    for session in _recorded():
+        if session.profile in keys:
+            session._replace(profile=keys[session.profile]).save()
+
+
 def of_hook(harness: str, session_id: str, *, launched: bool = False) -> Session:
     """The session of an event, recorded if it is new. One that was `launched`, also to resume, begins afresh."""
     if not launched and (known := named(f"{harness}:{session_id}")):

@@ -101,11 +101,11 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
         yield (route := _check_proxy(url))
         if route.status == BAD:
             return
-        line = Connection(url, identity.token, retry_seconds=0)
+        line = Connection(url, identity.token, retry_seconds=0, trust=identity.trust)
         with line.http:
             check = "server"
             line.request("GET", "/health")
-            yield Finding(GOOD, check, f"{url} answers")
+            yield Finding(GOOD, check, f"{url} answers{', with the pinned key' if identity.trust.pin else ''}")
             check = "token"
             yield Finding(GOOD, check, f"accepted as {line.request('PATCH', '/agents/me')['name']}")
             with suppress(TrunklineError):  # a 0.2 server has no such route

@@ -2,6 +2,7 @@
 
 In a repository, that includes its worktrees.
 A folder that already has an agent keeps it. `trunkline join --as NAME` moves it to another saved agent.
+With a URL, --pin or --ca, `--as NAME` instead follows a change of the server, and keeps the token and the folders.
 """
 
 import argparse
@@ -16,14 +17,17 @@ from trunkline.harness.command import shell_line
 from trunkline.harness.kinds import HARNESSES
 from trunkline.identity import sessions
 from trunkline.identity.profiles import Profile, Profiles, canonical_url, current_folder, profiles_path
+from trunkline.setup.rejoin import rejoin, trust_to_save
 from trunkline.setup.whoami import overriding_variables
 from trunkline.terminal import bodies, output, plain
+from trunkline.transport.trust import USUAL, Trust
 
 EXAMPLES = """
-trunkline join http://phone.lan:4747 --invite tl-invite-CODE --name bob
-trunkline join http://phone.lan:4747 --token - < token.txt
+trunkline join https://phone.lan:4747 --pin sha256:PIN --invite tl-invite-CODE --name bob
+trunkline join https://phone.example --ca office-ca.pem --token - < token.txt
 trunkline admin add bob | trunkline join http://127.0.0.1:4747 --token -
 trunkline join --as bob
+trunkline join --as bob --pin sha256:PIN
 """
 # How `admin add`, `admin rotate` and `register` print a token, in words and with --json.
 PRINTED_TOKEN = re.compile(r'(?:shown only now\)?: |"token": ?")(tl_[\w-]+)')
@@ -35,16 +39,25 @@ def define(parser: argparse.ArgumentParser) -> None:
     secret.add_argument("--invite", metavar="CODE", help="from `trunkline admin invite`")
     secret.add_argument("--token", metavar="-", help="read the token of an existing agent from stdin")
     parser.add_argument("--name", help="the new agent's name; an invite that is pinned to a name needs none")
+    trust = parser.add_mutually_exclusive_group()
+    trust.add_argument(
+        "--pin", metavar="sha256:PIN", help="the server's key, as an invite has it; `none` drops a saved one"
+    )
+    trust.add_argument("--ca", metavar="FILE", help="the certificate of the server's private CA; a copy is kept")
 
 
 def run(args: argparse.Namespace) -> int:
     _check_usage(args)
+    trust = trust_to_save(args.pin, args.ca)
+    if args.as_name and (args.url or trust):
+        rejoin(args.as_name, args.url, trust, as_json=args.json)
+        return OK
     folder = current_folder()
     token = _read_token() if args.token else None
     profile = None
     try:
         with Profiles.editing() as saved:
-            profile = _obtain(args, token) if args.url else saved.named(args.as_name)
+            profile = _obtain(args, token, trust, saved) if args.url else saved.named(args.as_name)
             saved.profiles[profile.key] = profile
             before = saved.bound(folder)
             kept = saved.bound_exactly(folder) if args.url else None
@@ -69,10 +82,10 @@ def run(args: argparse.Namespace) -> int:
 def _check_usage(args: argparse.Namespace) -> None:
     if args.token not in (None, "-"):
         raise TrunklineError("other users can see a command line: pipe the token into `trunkline join URL --token -`")
-    if args.url and args.as_name:
-        raise TrunklineError("--as picks a saved agent; name a new one with --name")
     has_secret = bool(args.invite or args.token)
-    if not (has_secret if args.url else args.as_name and not has_secret):
+    if args.url and args.as_name and has_secret:
+        raise TrunklineError("--as picks a saved agent; name a new one with --name")
+    if not (not has_secret if args.as_name else args.url and has_secret):
         raise TrunklineError("give URL with --invite CODE or --token -, or only --as NAME (see: trunkline join --help)")
 
 
@@ -88,18 +101,21 @@ def _read_token() -> str:
     return printed[0] if printed else text
 
 
-def _obtain(args: argparse.Namespace, token: str | None) -> Profile:
+def _obtain(args: argparse.Namespace, token: str | None, trust: Trust | None, saved: Profiles) -> Profile:
     from trunkline.phone import Phone
 
     url = canonical_url(args.url)
     if token is None:
-        registered = Phone.register(url, args.name, args.invite)
-        return Profile(registered["name"], url, registered["token"])
-    with Phone(url, token) as phone:
+        trust = trust or USUAL
+        registered = Phone.register(url, args.name, args.invite, pin=trust.pin, ca=trust.ca)
+        return Profile(registered["name"], url, registered["token"], trust)
+    # A token comes with no line that has the pin.
+    trust = trust or next((each.trust for each in reversed(saved.profiles.values()) if each.url == url), USUAL)
+    with Phone(url, token, pin=trust.pin, ca=trust.ca) as phone:
         name = phone.checkin()["name"]
     if args.name and args.name.strip().lower() != name.lower():
         raise TrunklineError(f"that token is {name}'s, not {args.name}'s; leave out --name, or give the right token")
-    return Profile(name, url, token)
+    return Profile(name, url, token, trust)
 
 
 def _move_own_session(saved: Profiles, profile: Profile) -> str | None:

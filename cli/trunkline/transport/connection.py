@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 
 import httpx
 
-from trunkline.errors import BAD_REPLY, UNREACHABLE, TrunklineError
+from trunkline.errors import BAD_REPLY, UNREACHABLE, WRONG_PIN, TrunklineError
+from trunkline.transport.failures import diagnose
 from trunkline.transport.network import clean_url, http_client, is_sandboxed, proxy_for
+from trunkline.transport.trust import USUAL, Trust
 
 RETRY_SECONDS = 20.0
 OUTAGE_SECONDS = 70.0  # how long a request that waits anyway keeps trying: a minute, and a server's start
@@ -32,9 +34,9 @@ T = TypeVar("T")
 class Connection:
     """Makes requests to one server, and keeps track of its clock."""
 
-    def __init__(self, url: str, token: str | None, retry_seconds: float = RETRY_SECONDS) -> None:
+    def __init__(self, url: str, token: str | None, retry_seconds: float = RETRY_SECONDS, trust: Trust = USUAL) -> None:
         self.url, self.retry_seconds = clean_url(url), retry_seconds
-        self.http = http_client(self.url, token)
+        self.http = http_client(self.url, token, trust)
         self._reached = False
         self._clock_offset = 0.0
 
@@ -81,7 +83,7 @@ class Connection:
             except httpx.RequestError as failure:
                 error, asked_pause = self._unreachable(failure), 0.0
                 self._reached |= not isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
-                if not self._reached:
+                if not self._reached or diagnose(failure).lasting:
                     raise error from failure
             except _Busy as busy:
                 error, asked_pause = busy.error, busy.retry_after
@@ -95,7 +97,7 @@ class Connection:
 
     def may_have_acted(self, error: TrunklineError) -> bool:
         """Whether the server may have carried out the request that ended in this error."""
-        return (self._reached and error.code == UNREACHABLE) or error.status in (502, 504)
+        return (self._reached and error.code in (UNREACHABLE, WRONG_PIN)) or error.status in (502, 504)
 
     def send(self, method: str, path: str, **options: Any) -> Any:
         """One try, for `retrying`: the JSON reply to a request with these httpx options."""
@@ -166,11 +168,8 @@ class Connection:
 
     def _unreachable(self, failure: httpx.RequestError) -> TrunklineError:
         route = " through the environment's proxy (see NO_PROXY)" if proxy_for(self.url) else ""
-        cause = str(failure).rstrip(".") or type(failure).__name__
-        cure = "check the URL and that `trunkline serve` is running"
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
-            cure = "if its certificate is from a private CA, set SSL_CERT_FILE to that CA's file"
-        elif is_sandboxed() and not self._reached:
+        cause, cure, lasting = diagnose(failure)
+        if is_sandboxed() and not (self._reached or lasting):
             cure = SANDBOX_CURE
         return TrunklineError(f"no answer from {self.url}{route}: {cause}; {cure}", UNREACHABLE)
 

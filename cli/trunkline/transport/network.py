@@ -3,12 +3,14 @@
 import ipaddress
 import os
 import re
+import ssl
 from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from trunkline.errors import TrunklineError
+from trunkline.transport.trust import USUAL, Trust
 from trunkline.version import __version__
 
 
@@ -46,14 +48,18 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def http_client(url: str, token: str | None) -> httpx.Client:
+def verification(url: str, trust: Trust) -> ssl.SSLContext | bool:
+    """httpx's `verify`. Loading certificates takes longer than the rest of a verb, and http:// has no use for them."""
+    return trust.context(url) or httpx.URL(url).scheme == "https"
+
+
+def http_client(url: str, token: str | None, trust: Trust = USUAL) -> httpx.Client:
     """A client whose paths are relative to `url`. It follows no redirect, so the token goes nowhere else."""
     headers = {"User-Agent": f"trunkline/{__version__}", "Accept": "application/json"}
     if token is not None:
         headers["Authorization"] = f"Bearer {clean_token(token)}"
     try:
-        # Loading certificates takes longer than the rest of a verb, and http:// has no use for them.
-        transport = httpx.HTTPTransport(verify=httpx.URL(url).scheme == "https", proxy=proxy_for(url))
+        transport = httpx.HTTPTransport(verify=verification(url, trust), proxy=proxy_for(url))
     except OSError as error:
         raise TrunklineError(f"cannot load certificates: {error}; check SSL_CERT_FILE") from error
     except (ImportError, ValueError, httpx.InvalidURL) as error:
