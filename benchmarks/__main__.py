@@ -20,7 +20,7 @@ from benchmarks import machine, report
 from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.processes import StartError
 from benchmarks.report import Row
-from benchmarks.rows import client, cluster, growth, load, neighbours, parked, ring, sync
+from benchmarks.rows import client, cluster, growth, load, neighbours, parked, ring, sync, tls
 from benchmarks.server import DAPHNE, PEER, TUNED, Side
 from benchmarks.wire import WrongReply
 
@@ -28,6 +28,7 @@ ROWS: dict[str, Callable[[Bench], Coroutine[None, None, list[Row]]]] = {
     "verb": client.verb,
     "exchange": client.exchange,
     "ring": ring.ring,
+    "tls": tls.tls,
     "crowded": parked.crowded,
     "sends": load.sends,
     "mcp": load.mcp,

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import ssl
 import time
 from typing import NamedTuple
 
@@ -36,8 +37,8 @@ def messages_in(reply: Json) -> list[Json]:
 
 
 class Agent(Connection):
-    def __init__(self, port: int, name: str, token: str) -> None:
-        super().__init__(port, token)
+    def __init__(self, port: int, name: str, token: str, tls: ssl.SSLContext | None = None) -> None:
+        super().__init__(port, token, tls)
         self.name = name
         self._last_sent = 0
 

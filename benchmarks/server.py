@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import http.client
 import os
+import re
+import ssl
 import subprocess
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
@@ -33,13 +35,14 @@ class Server:
 
     def __init__(self, side: Side, folder: Path, settings: Mapping[str, str] = {}) -> None:
         self.side, self.folder, self.port = side, folder, free_port()
+        self._tls = _unverified() if settings.get("TRUNKLINE_TLS") == "auto" else None
         self._env = {
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
             **({"TRUNKLINE_SERVER": "uvicorn"} if side.name == TUNED else {}),
             "HOME": str(folder),
             "LANG": "C.UTF-8",
             "TRUNKLINE_PORT": str(self.port),
-            "TRUNKLINE_URL": f"http://{LOOPBACK}:{self.port}",
+            "TRUNKLINE_URL": f"{'https' if self._tls else 'http'}://{LOOPBACK}:{self.port}",
             "TRUNKLINE_DB": str(folder / "trunkline.db"),
             "TRUNKLINE_EVENTS": str(folder / "events.jsonl"),
             "TRUNKLINE_RATE_LIMIT": "0",
@@ -51,6 +54,8 @@ class Server:
         with log.open("wb") as output:
             self._process = subprocess.Popen([*self.side.command, "serve"], env=self._env, stdout=output, stderr=output)
         wait_until_ready(self._process, self._healthy, log, START_SECONDS)
+        if self._tls:
+            (self._env["TRUNKLINE_PIN"],) = re.findall(r"sha256:\w+", log.read_text())
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -65,7 +70,7 @@ class Server:
             error.add_note(f"The output of the {self.side.name} server ends:\n{output[-1500:]}")
 
     def agent(self, name: str) -> Agent:
-        return Agent(self.port, name, token_of(name))
+        return Agent(self.port, name, token_of(name), self._tls)
 
     def megabytes(self) -> float:
         return sum(member.memory_info().rss for member in family(self._process)) / 1e6
@@ -100,12 +105,21 @@ class Server:
             await asyncio.gather(output, return_exceptions=True)
 
     def _healthy(self) -> bool:
-        with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.port, timeout=10)) as connection:
+        connection = http.client.HTTPConnection(LOOPBACK, self.port, timeout=10)
+        if self._tls:
+            connection = http.client.HTTPSConnection(LOOPBACK, self.port, timeout=10, context=self._tls)
+        with contextlib.closing(connection):
             try:
                 connection.request("GET", "/api/health")
                 return connection.getresponse().status == 200
             except (OSError, http.client.HTTPException):
                 return False
+
+
+def _unverified() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 async def _output_of(process: asyncio.subprocess.Process, verb: str) -> str:

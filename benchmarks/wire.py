@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import ssl
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -31,8 +32,8 @@ def parsed(content: bytes) -> Json:
 class Connection:
     """One keep-alive connection, for one request at a time."""
 
-    def __init__(self, port: int, token: str) -> None:
-        self._port = port
+    def __init__(self, port: int, token: str, tls: ssl.SSLContext | None = None) -> None:
+        self._port, self._tls = port, tls
         self._headers = (
             f"Host: {LOOPBACK}:{port}\r\nAuthorization: Bearer {token}\r\n"
             "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
@@ -69,7 +70,7 @@ class Connection:
         return content
 
     async def _connect(self) -> None:
-        self._reader, self._writer = await asyncio.open_connection(LOOPBACK, self._port)
+        self._reader, self._writer = await asyncio.open_connection(LOOPBACK, self._port, ssl=self._tls)
 
     async def _read_reply(self) -> tuple[int, bytes]:
         head = (await self._reader.readuntil(b"\r\n\r\n")).lower()

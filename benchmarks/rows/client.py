@@ -14,19 +14,23 @@ from benchmarks.wire import WrongReply, expect
 
 async def verb(bench: Bench) -> list[Row]:
     async def turn(server: Server) -> dict[str, float]:
-        watch = Stopwatch()
-        async with server.agent("alice") as alice, server.agent("bob") as bob:
-            message = await alice.send(TO_BOB)
-            for _ in range(bench.sizes.processes):
-                output = await watch.time("inbox", server.run("bob", "inbox"))
-                expect_printed(output, message["id"], message["body"])
-            await bob.ack(message)
-        return watch.medians()
+        return {"inbox": await median_verb(server, bench.sizes.processes)}
 
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "One client verb, whole process (`inbox`)"
     return [Row(work, "ms", figures["inbox"], Target("at most", both(0.45), "peer"))]
+
+
+async def median_verb(server: Server, times: int) -> float:
+    watch = Stopwatch()
+    async with server.agent("alice") as alice, server.agent("bob") as bob:
+        message = await alice.send(TO_BOB)
+        for _ in range(times):
+            output = await watch.time("inbox", server.run("bob", "inbox"))
+            expect_printed(output, message["id"], message["body"])
+        await bob.ack(message)
+    return watch.medians()["inbox"]
 
 
 async def exchange(bench: Bench) -> list[Row]:

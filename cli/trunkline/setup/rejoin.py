@@ -6,8 +6,9 @@ from pathlib import Path
 
 from trunkline.atomic_write import replace_file
 from trunkline.errors import TrunklineError
-from trunkline.identity import Identity, sessions
-from trunkline.identity.profiles import Profiles, canonical_url, profiles_path
+from trunkline.identity import machine, sessions
+from trunkline.identity.machine import Machine
+from trunkline.identity.profiles import Profile, Profiles, canonical_url, profiles_path
 from trunkline.terminal import output, plain
 from trunkline.transport.trust import USUAL, Trust
 
@@ -25,9 +26,10 @@ def trust_to_save(pin: str | None, ca: str | None) -> Trust | None:
 
 
 def rejoin(name: str, url: str | None, trust: Trust | None, *, as_json: bool) -> None:
-    """Saves nothing until the server has passed the new check and accepted the token."""
+    """Changes all that is saved for the same server, once that has passed the new check."""
     with Profiles.editing() as saved:
-        old = saved.named(name)
+        joined = machine.joined()
+        old = _named(name, saved, joined)
         if trust is None and not old.trust.pin:
             raise TrunklineError(
                 "--as picks a saved agent, which can follow its server to another address only with a pin:"
@@ -35,17 +37,39 @@ def rejoin(name: str, url: str | None, trust: Trust | None, *, as_json: bool) ->
             )
         trust = old.trust if trust is None else trust
         url = canonical_url(url) if url else re.sub("^http:", "http:" if trust == USUAL else "https:", old.url)
-        with Identity(url, old.token, trust=trust).phone() as phone:
-            phone.checkin()
+        _check(url, trust)
         fellows = [each for each in saved.profiles.values() if (each.url, each.trust) == (old.url, old.trust)]
         keys = {each.key: saved.replace(each, each._replace(url=url, trust=trust)) for each in fellows}
+        names = [each.name for each in fellows]
+        if joined and (joined.url, joined.trust) == (old.url, old.trust):
+            machine.save(joined._replace(url=url, trust=trust))
+            names.append(joined.name)
     sessions.rekey(keys)
-    names = [each.name for each in fellows]
     if as_json:
         output.say_json({"name": old.name, "url": url, "updated": names, **trust.stored()})
     else:
         known_by = trust.pin or ("its CA" if trust.ca else "the usual checks")
         output.say(plain.escape(f"updated {', '.join(names)}: the server is {url}, known by {known_by}"))
+
+
+def _named(name: str, saved: Profiles, joined: Machine | None) -> Profile | Machine:
+    if joined and name.strip().lower() == joined.name:
+        return joined
+    try:
+        return saved.named(name)
+    except TrunklineError as error:
+        if joined is None:
+            raise
+        choices = " or ".join(filter(None, [f"--as {joined.name} for this machine's sessions", saved.choices()]))
+        raise TrunklineError(f"nothing here is saved under just the name {name!r}: use {choices}") from error
+
+
+def _check(url: str, trust: Trust) -> None:
+    from trunkline.transport.connection import Connection
+
+    server = Connection(url, None, trust=trust)
+    with server.http:
+        server.request("GET", "/health")
 
 
 def _copy_of_ca(file: Path) -> Path:
