@@ -1,38 +1,38 @@
-"""Ask: send, then wait for the answer or for anything that the asker should know first."""
+"""Ask: send one question or many, and then wait."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
-from django.db.models import Max, Q, QuerySet
-
-from calls import mailbox, paging, sql, threads, writing
+from calls import dialing, paging, rate_limit, waiting, writing
 from calls import serializers as s
+from calls.dialing import Line, Reservation
 from calls.idempotency import once_per_key
-from calls.models import Delivery, Message, Participant
+from calls.models import Delivery, Message, Question
+from calls.questions import Terms, pose
 from calls.sql import Conversation
+from calls.waiting import News, Row, Watch
 from phonebook.agents import require_not_paused
-from trunkline_core import dialect, limits
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, NotYet, Operation, Outcome
-
-DEFAULT_SUBJECT_CHARS = 80
-
-
-class News(TypedDict):
-    """Mail that interrupts a wait: all above `afterId`, and these older `ids`."""
-
-    afterId: int
-    ids: list[int]
+from trunkline_core.operations import Caller, Operation, Outcome
 
 
 class Put(s.Sent):
     news: News
 
 
+class PutMany(TypedDict):
+    questions: list[s.MessageShape]
+    peers: list[s.Peer]
+    news: News
+
+
 @Operation(
     "ask",
-    "Send, wait for the answer, and ack it. Opens a call if there is a subject or no thread yet."
-    " Other new mail from a member ends the wait, as `messages`.",
+    "Send a question to a name or @role, or many `questions`; wait for the answers, and ack them."
+    " Other mail from those asked ends the wait, as `messages`.",
     s.AskInput,
     201,
     keyed=True,
@@ -40,17 +40,52 @@ class Put(s.Sent):
     delivers=True,
 )
 def ask(
-    caller: Caller, *, ack: bool = True, page_chars: int | None = None, afresh: bool = False, **question: Any
-) -> Outcome[s.Asked]:
+    caller: Caller,
+    *,
+    any_answer: bool = False,
+    ack: bool = True,
+    page_chars: int | None = None,
+    by_model: bool = False,
+    **fields: Any,
+) -> Outcome[s.Asked | s.AskedMany]:
     """A repeat with the same key shows again what interrupted the first, whose reply may have been lost.
 
-    `afresh` is for MCP, where a repeat is a model that has read the interruption and wants to wait on.
+    Not so `by_model`, over MCP, where a repeat is a model that has read the interruption and wants to wait on.
     """
-    sent = put_question(caller, page_chars=page_chars, **question)
+    watch = Watch((), any_answer, ack, page_chars, droppable=by_model)
+    if "questions" in fields:
+        many = put_questions(caller, **fields)
+        ids = [question["id"] for question in many["questions"]]
+        watch = replace(watch, question_ids=ids, news=None if by_model else many["news"])
+        return waiting.begin(caller, watch, partial(_asked_many, many))
+    sent = put_question(caller, page_chars=page_chars, **fields)
     if not isinstance(sent, dict):
         return sent
-    news = _what_is_news(caller, sent["message"]) if afresh else sent["news"]
-    return _look(caller, sent, news, ack, page_chars)
+    question = sent["message"]
+    watch = replace(watch, question_ids=[question["id"]], news=None if by_model else sent["news"])
+    if not Question.objects.filter(message_id=question["id"]).exists():
+        watch = replace(watch, read_rows=partial(_rows_by_acks, question))
+    return waiting.begin(caller, replace(watch, any_answer=True, single=True), partial(_asked, sent))
+
+
+def _asked(sent: Put, waited: s.Waited) -> s.Asked | s.AskedMany:
+    reply: s.Asked = {
+        "message": sent["message"],
+        "peers": sent["peers"],
+        "skipped": sent["skipped"],
+        "answer": next(iter(waited["answers"]), None),
+        "messages": waited["messages"],
+        "more": waited["more"],
+    }
+    if waited["closed"]:
+        reply["closed"] = waited["closed"]
+    if "leftInInbox" in waited:
+        reply["leftInInbox"] = True
+    return reply
+
+
+def _asked_many(many: PutMany, waited: s.Waited) -> s.Asked | s.AskedMany:
+    return s.AskedMany(**waited, questions=many["questions"], peers=many["peers"])
 
 
 @once_per_key("put_question")
@@ -64,76 +99,88 @@ def put_question(
     ack_through: int | None = None,
     if_current: bool = False,
     page_chars: int | None = None,
+    deadline_seconds: int | None = None,
+    pickup_seconds: int | None = None,
     **parts: Unpack[writing.ContentFields],
 ) -> Put | Refusal:
     require_not_paused(caller)
     content = writing.Content(**parts).required()
     writing.require_one_target(to, thread_id, reply_to)
+    line = None
     if to is not None:
-        conversation = _find_or_open(caller, to, subject, content.body)
+        line = dialing.dial(caller, to)._replace(subject=subject)
+        conversation = Reservation([line]).enter(line, content.body)
     elif subject is not None:
-        raise invalid("subject", "opens a new call, so it goes with `to`: leave it out to ask in a thread")
+        raise invalid("subject", "opens a new thread, so it goes with `to`: leave it out to ask in this one")
     else:
         conversation = writing.enter_target(caller, None, thread_id, reply_to)
-    sent = writing.deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
-    return {**sent, "news": _what_is_news(caller, sent["message"])} if isinstance(sent, dict) else sent
+    manner = writing.Manner(reply_to, ack_through, if_current, page_chars, is_question=True)
+    sent = _put(caller, conversation, content, manner, Terms(deadline_seconds, pickup_seconds), line)
+    if not isinstance(sent, dict):
+        return sent
+    rate_limit.spend(caller.id)
+    return {**sent, "news": waiting.what_is_news(caller, [conversation.id])}
 
 
-def _find_or_open(caller: Caller, to: str, subject: str | None, body: str | None) -> Conversation:
-    peer_id = threads.find_peer(caller, to)
-    dialect.lock("pair", *sorted([caller.id, peer_id]))
-    if subject is None and (thread_id := threads.thread_id_with(caller, peer_id)):
-        return threads.enter(caller, thread_id)
-    return threads.open_thread(caller, [peer_id], subject or _subject_from(body or ""))
+@once_per_key("put_questions")
+def put_questions(
+    caller: Caller,
+    *,
+    questions: Sequence[Mapping[str, Any]],
+    subject: str | None = None,
+    deadline_seconds: int | None = None,
+    pickup_seconds: int | None = None,
+    **others: Any,
+) -> PutMany:
+    """All or none, and one send to the rate limit."""
+    require_not_paused(caller)
+    if any(others.values()):
+        rule = "each has its own `to` and `body`: beside them give only subject, deadlineSeconds and how to wait"
+        raise invalid("questions", rule)
+    planned: Counter[int] = Counter()
+    lines, contents = [], []
+    for number, given in enumerate(questions, 1):
+        parts = dict(given)
+        label, own_subject = (number, parts.pop("to")), parts.pop("subject", subject)
+        with dialing.blaming(label):
+            contents.append(writing.Content(**parts).required())
+            lines.append(dialing.dial(caller, label[1], planned=planned)._replace(subject=own_subject, label=label))
+        planned[lines[-1].peer_id] += 1
+    reservation, terms = Reservation(lines), Terms(deadline_seconds, pickup_seconds)
+    asked, peers = [], {}
+    for line, content in zip(lines, contents, strict=True):
+        with dialing.blaming(line.label):
+            conversation = reservation.enter(line, content.body)
+            sent = _put(caller, conversation, content, writing.Manner(is_question=True), terms, line)
+            if not isinstance(sent, dict):
+                raise sent
+        asked.append(paging.excerpt(sent["message"], 0, paging.BRIEF_CHARS))
+        peers |= {peer["name"]: peer for peer in sent["peers"]}
+    rate_limit.spend(caller.id)
+    news = waiting.what_is_news(caller, {question["threadId"] for question in asked})
+    return {"questions": asked, "peers": list(peers.values()), "news": news}
 
 
-def _subject_from(body: str) -> str:
-    line = next(iter(body.strip().splitlines()), "question").strip()
-    return line if len(line) <= DEFAULT_SUBJECT_CHARS else f"{line[: DEFAULT_SUBJECT_CHARS - 1]}…"
+def _put(
+    caller: Caller,
+    conversation: Conversation,
+    content: writing.Content,
+    manner: writing.Manner,
+    terms: Terms,
+    line: Line | None,
+) -> s.Sent | Refusal:
+    sent = writing.deliver(caller, conversation, content, manner)
+    if isinstance(sent, dict):
+        pose(conversation, caller, sent["message"], terms, line and line.role, line and line.subject)
+    return sent
 
 
-def _from_members(caller: Caller, question: s.MessageShape) -> QuerySet[Delivery]:
-    """The unacked mail that can interrupt: a member's in any thread, and the operator's in this one."""
-    members = Participant.objects.filter(thread_id=question["threadId"]).values("agent_id")
-    unacked = Delivery.objects.filter(agent_id=caller.id, acked_at=None)
-    return unacked.filter(Q(sender_id__in=members) | Q(thread_id=question["threadId"]))
-
-
-def _what_is_news(caller: Caller, question: s.MessageShape) -> News:
-    """What the asker has not been shown now. By id, because times tie and servers' clocks differ."""
-    mail = _from_members(caller, question)
-    newest_id = mail.aggregate(newest=Max("message_id"))["newest"]
-    if newest_id is None:
-        return {"afterId": 0, "ids": []}
-    unseen = mail.filter(shown_at=None).order_by("message_id").values_list("message_id", flat=True)
-    return {"afterId": newest_id, "ids": list(unseen[: limits.BATCH_MESSAGES])}
-
-
-def _look(caller: Caller, sent: Put, news: News, ack: bool, page_chars: int | None) -> Outcome[s.Asked]:
-    """News interrupts even if some other request, such as a background listen, has been shown it since."""
-    sql.lock_mailboxes([caller.id])
-    question = sent["message"]
-    answer = next(iter(paging.show(caller, sql.letters(caller.id, _answer_ids(question)[:1]))), None)
-    interruptions = _from_members(caller, question).filter(
-        Q(shown_at=None) | Q(message_id__gt=news["afterId"]) | Q(message_id__in=news["ids"])
-    )
-    if answer:
-        interruptions = interruptions.exclude(message_id=answer["id"])
-        if ack and not caller.peeking:
-            mailbox.ack_messages(caller, [answer["id"]])
-    mail = paging.show_deliveries(caller, interruptions, page_chars, beside=answer)
-    reply: s.Asked = {"message": question, "peers": sent["peers"], "skipped": sent["skipped"], "answer": answer, **mail}
-    if answer or mail["messages"]:
-        return reply
-    return NotYet(reply, then=partial(_look, sent=sent, news=news, ack=ack, page_chars=page_chars))
-
-
-def _answer_ids(question: s.MessageShape) -> list[int]:
-    """Each member's first message after it acked the question, oldest first."""
-    acks = Delivery.objects.filter(message_id=question["id"], acked_after__isnull=False)
-    written = Message.objects.filter(thread_id=question["threadId"], kind="message").order_by("id")
-    firsts = (
-        written.filter(sender_id=agent_id, id__gt=acked_after).values_list("id", flat=True).first()
-        for agent_id, acked_after in acks.values_list("agent_id", "acked_after")
-    )
-    return sorted(filter(None, firsts))
+def _rows_by_acks(question: s.MessageShape) -> list[Row]:
+    """For a question that release 0.3 stored, without rows: a member's first message after its ack is its answer."""
+    thread_id, rows = question["threadId"], []
+    written = Message.objects.filter(thread_id=thread_id, kind="message").order_by("id").values_list("id", flat=True)
+    acks = Delivery.objects.filter(message_id=question["id"]).values_list("agent_id", "agent__name", "acked_after")
+    for agent_id, name, acked_after in acks:
+        answer_id = acked_after and written.filter(sender_id=agent_id, id__gt=acked_after).first()
+        rows.append(Row(0, question["id"], thread_id, name, "answered" if answer_id else None, answer_id))
+    return rows

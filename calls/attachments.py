@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from calls import paging
+from calls import paging, threads
 from calls import serializers as s
-from calls.models import Attachment, Blob, BlobPart, Participant
+from calls.models import Attachment, Blob, BlobPart
 from phonebook.agents import require_not_paused
 from trunkline_core import clock, dialect, limits
 from trunkline_core.errors import Refusal, invalid
@@ -52,9 +52,8 @@ def _write_part(caller: Caller, attachment: Attachment, rest: memoryview) -> s.U
 
 @Operation("download", "The bytes of an attachment.", s.DownloadInput, writes=False, lengthy=True)
 def download(caller: Caller, *, attachment_id: int) -> s.File:
-    mine = Participant.objects.filter(agent_id=caller.id).values("thread_id")
-    attachment = Attachment.objects.filter(id=attachment_id, message__thread_id__in=mine).first()
-    if attachment is None:
+    attachment = Attachment.objects.filter(id=attachment_id).first()
+    if attachment is None or not threads.can_read(caller, attachment.message_id or 0):
         raise Refusal("NOT_FOUND", f"you have no attachment #{attachment_id}: a message lists the ids of its own")
     return {"name": attachment.name, "content": content_of(attachment)}
 
@@ -87,6 +86,18 @@ def attach(attachments: Sequence[Attachment], message_id: int) -> None:
     for attachment in attachments:
         attachment.message_id = message_id
         attachment.save(update_fields=["message", "is_body"])
+
+
+def copies_of(message_id: int) -> list[Attachment]:
+    """For a message that repeats this one. The bytes never leave the database."""
+    copies = list(Attachment.objects.filter(message_id=message_id).order_by("id"))
+    for copy in copies:
+        original_id, copy.pk, copy.message_id = copy.id, None, None
+        copy.save(force_insert=True)
+        for table, order in (("calls_blobpart", "id"), ("calls_blob", "attachment_id")):
+            source = f"SELECT %s, content FROM {table} WHERE attachment_id = %s ORDER BY {order}"
+            dialect.rows(f"INSERT INTO {table} (attachment_id, content) {source}", [copy.id, original_id])
+    return copies
 
 
 def notice(attachments: Sequence[Attachment]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from calls import paging, sql, threads
+from calls import paging, pending, sql, threads
 from calls import serializers as s
 from calls.models import Delivery, Message
 from phonebook import agents, leases
@@ -13,6 +13,8 @@ from trunkline_core import clock
 from trunkline_core.dialect import places
 from trunkline_core.errors import invalid
 from trunkline_core.operations import Caller, NotYet, Operation, Outcome
+
+PENDING_IN_SNAPSHOT = 30
 
 
 class AckResult(NamedTuple):
@@ -39,7 +41,7 @@ def listen(
 
 @Operation(
     "snapshot",
-    "Agents, open threads, unacked mail and leases in one call. Start here.",
+    "Agents, open threads, unacked mail, open questions and leases in one call. Start here.",
     s.SnapshotInput,
     logged_as=("phonebook", "threads", "listen"),
     delivers=True,
@@ -51,6 +53,7 @@ def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int
         "threads": open_threads["threads"],
         "moreThreads": open_threads.get("more", 0),
         **_batch(caller, page_chars),
+        **pending.pending(caller, limit=PENDING_IN_SNAPSHOT),
         **leases.list_leases(),
     }
     if not listed["moreThreads"]:
@@ -58,7 +61,14 @@ def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int
     return listed
 
 
+def note_reading(caller: Caller) -> None:
+    """A model that reads its mail is no longer in an `ask` or a `wait`, even if that request is still open."""
+    if caller.first_try and not caller.peeking:
+        sql.note_reading(caller.id)
+
+
 def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inbox:
+    note_reading(caller)
     most = paging.most_on_page(page_chars)
     letters = sql.unacked_letters(caller.id, most)
     if not letters:

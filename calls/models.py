@@ -1,11 +1,7 @@
 """Foreign keys have no index of their own: every index is a page to sync with each send."""
 
-from typing import Any
-
 from django.db import models
 from django.db.models import F, Q
-from django.db.models.signals import post_save
-from django.dispatch import receiver
 
 from phonebook.models import Agent
 from trunkline_core.stored_text import ExactText
@@ -13,6 +9,7 @@ from trunkline_core.stored_text import ExactText
 
 class Thread(models.Model):
     subject = ExactText()
+    # Also of a pair that has had a member added or leave.
     is_group = models.BooleanField(default=False)
     opened_at = models.BigIntegerField()
     last_activity_at = models.BigIntegerField()
@@ -36,6 +33,9 @@ class Participant(models.Model):
     peer = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
     # The thread's last activity in hours since the epoch, so it is rewritten once an hour; null after a hangup.
     open_hour = models.IntegerField(null=True)
+    # The thread's newest message id when this member was added, and when it left.
+    joined_after = models.BigIntegerField(null=True)
+    left_after = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["thread", "agent"], name="member_once")]
@@ -43,6 +43,18 @@ class Participant(models.Model):
             models.Index(fields=["agent", "open_hour"], name="open_threads"),
             models.Index(fields=["agent", "peer", "open_hour"], name="threads_with_peer"),
         ]
+
+
+class Effect(models.TextChoices):
+    """What a message does to a question."""
+
+    ANSWER = "answer"
+    PROGRESS = "progress"
+    DECLINE = "decline"
+    # Declines without ending a wait, as a role's question moves on.
+    PASS = "pass"
+    # The server's word on a question, which only one member gets.
+    NOTICE = "notice"
 
 
 class Message(models.Model):
@@ -56,8 +68,14 @@ class Message(models.Model):
     kind = models.CharField(max_length=7, choices=Kind)
     created_at = models.BigIntegerField()
     has_files = models.BooleanField(default=False)
-    # Last, so that reading the other columns never walks through a long body.
+    # After the columns that lists and counts read, so that those never walk through a long body.
     body = ExactText()
+    # Plain ids, because the message that they name may be pruned.
+    reply_to = models.BigIntegerField(null=True)
+    question_id = models.BigIntegerField(null=True)
+    effect = models.CharField(max_length=8, choices=Effect, null=True)
+    # True or null.
+    is_question = models.BooleanField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["thread", "id"], name="history")]
@@ -101,6 +119,65 @@ class Delivery(models.Model):
         ]
 
 
+class Trouble(models.TextChoices):
+    """Why a peer may not answer."""
+
+    DECLINED = "declined"
+    LEFT = "left"
+    REVOKED = "revoked"
+    SLOW = "slow"
+    AWAY = "away"
+    TOLD_AWAY = "told-away"
+
+
+class QuestionQuerySet(models.QuerySet["Question"]):
+    def open(self) -> "QuestionQuerySet":
+        return self.filter(outcome=None)
+
+
+class Question(models.Model):
+    """What one peer owes one asker. A question to a group has a row for each member, one to a role for each try."""
+
+    # The asker's id for the question, and the peer's. They differ once it has moved to another holder.
+    message_id = models.BigIntegerField()
+    posed_id = models.BigIntegerField()
+    thread = models.ForeignKey(Thread, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+    asker = models.ForeignKey(Agent, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+    peer = models.ForeignKey(Agent, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+    asked_at = models.BigIntegerField()
+    deadline_at = models.BigIntegerField(null=True)
+    # For a role: how long each holder has to ack, and the subject if each is to get a new thread.
+    role = models.TextField(null=True)
+    pickup_ms = models.BigIntegerField(null=True)
+    subject = ExactText(null=True)
+    progress_id = models.BigIntegerField(null=True)
+    # It has had progress, or a later one was answered first, so a plain message does not answer it.
+    needs_reply_to = models.BooleanField(default=False)
+    trouble = models.CharField(max_length=9, choices=Trouble, null=True)
+    # When the watcher is to look at it, by the database's clock.
+    due_at = models.BigIntegerField(null=True)
+    # Null while it is open. `ending_id` is the answer, or the message that told the asker why there is none.
+    outcome = models.CharField(max_length=9, null=True)
+    ending_id = models.BigIntegerField(null=True)
+
+    objects = QuestionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["posed_id", "peer"], name="posed_once")]
+        indexes = [
+            models.Index(fields=["message_id"], name="question_by_id"),
+            models.Index(fields=["ending_id"], condition=Q(ending_id__isnull=False), name="question_by_ending"),
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="due_questions"),
+            models.Index(fields=["asker", "message_id"], condition=Q(outcome=None), name="waiting_for"),
+            models.Index(
+                fields=["peer", "thread", "needs_reply_to", "posed_id"], condition=Q(outcome=None), name="owed"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"question #{self.message_id}"
+
+
 class Cursor(models.Model):
     """An agent's highest acked id. On PostgreSQL its row is also the lock on that agent's mailbox."""
 
@@ -109,6 +186,8 @@ class Cursor(models.Model):
     # The times between which the agent is flagged as being in a loop (loops.py).
     looping_since = models.BigIntegerField(null=True)
     looping_until = models.BigIntegerField(null=True)
+    # When its model's latest wait began; null once it has gone on to read mail in another way.
+    waiting_since = models.BigIntegerField(null=True)
 
 
 class RetryKey(models.Model):
@@ -150,9 +229,3 @@ class BlobPart(models.Model):
 
     attachment = models.ForeignKey(Attachment, models.CASCADE, related_name="parts")
     content = models.BinaryField()
-
-
-@receiver(post_save, sender=Agent)
-def give_cursor(instance: Agent, created: bool, using: str, **_: Any) -> None:
-    if created:
-        Cursor.objects.using(using).create(agent=instance)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from django.db.models import QuerySet
 
 from calls import sql, threads
-from calls.models import Attachment, Delivery
+from calls.models import Attachment, Delivery, Effect
 from calls.serializers import AttachmentShape, Kind, MessageShape, Page, Receipt
-from calls.sql import Letter
+from calls.sql import Letter, Links
 from phonebook.names import OPERATOR
 from trunkline_core import clock, limits
 from trunkline_core.operations import Caller
@@ -18,8 +18,9 @@ from trunkline_core.stored_text import unpack
 EXCERPT_CHARS = 160
 BRIEF_CHARS = 60
 # A message's header line, or its JSON keys, and one attachment's line.
-FRAME_CHARS = 160
+FRAME_CHARS = 200
 ATTACHMENT_CHARS = 120
+LINK_CHARS = 40
 _PRINTED_AS_ESCAPE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -43,13 +44,13 @@ def show(
 
 
 def show_deliveries(
-    caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None, beside: MessageShape | None = None
+    caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None, beside: Sequence[MessageShape] = ()
 ) -> Page:
-    """A page of them, oldest first, and a count of the rest. `beside` is a message that is on the page already."""
+    """A page of them, oldest first, and a count of the rest. `beside` are messages that are on the page already."""
     most = most_on_page(page_chars)
     ids = list(deliveries.order_by("message_id").values_list("message_id", flat=True)[:most])
     total = len(ids) if len(ids) < most else deliveries.count()
-    letters, taken = sql.letters(caller.id, ids), [beside] if beside else []
+    letters, taken = sql.letters(caller.id, ids), list(beside)
     messages = _fit(taken + render(caller, letters), page_chars)[len(taken) :]
     mark_shown(caller, letters[: len(messages)])
     return {"messages": messages, "more": total - len(messages)}
@@ -79,11 +80,21 @@ def render(caller: Caller, letters: Sequence[Letter]) -> list[MessageShape]:
 
 
 def message_view(
-    message_id: int, thread_id: int, sender: str, recipient: str, body: str, kind: Kind, at: int, crossed: int | None
+    message_id: int,
+    thread_id: int,
+    subject: str,
+    sender: str,
+    recipient: str,
+    body: str,
+    kind: Kind,
+    at: int,
+    crossed: int | None,
+    links: Links,
 ) -> MessageShape:
-    return {
+    view: MessageShape = {
         "id": message_id,
         "threadId": thread_id,
+        "subject": subject,
         "sender": sender,
         "recipient": recipient,
         "body": body,
@@ -91,7 +102,16 @@ def message_view(
         "createdAt": at,
         "crossed": crossed,
         "attachments": [],
+        "replyTo": links.reply_to,
+        "question": bool(links.is_question),
     }
+    if links.question_id:
+        view["questionId"] = links.question_id
+    if links.effect == Effect.PROGRESS:
+        view["progress"] = True
+    elif links.effect in (Effect.DECLINE, Effect.PASS):
+        view["declined"] = True
+    return view
 
 
 def attachment_view(attachment: Attachment) -> AttachmentShape:
@@ -110,8 +130,10 @@ def receipt(shown_at: int | None, acked_at: int | None) -> Receipt:
 
 def _view(letter: Letter, reader: str) -> MessageShape:
     sender, body = OPERATOR if letter.sender is None else letter.sender, unpack(letter.stored_body)
+    links = Links(letter.reply_to, letter.question_id, letter.effect, letter.is_question)
+    subject, at = unpack(letter.stored_subject), letter.created_at
     return message_view(
-        letter.id, letter.thread_id, sender, reader, body, letter.kind, letter.created_at, letter.crossed
+        letter.id, letter.thread_id, subject, sender, reader, body, letter.kind, at, letter.crossed, links
     )
 
 
@@ -122,7 +144,7 @@ def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, Mes
     for letter in letters:
         view, names = views[letter.id], members[letter.thread_id]
         if letter.is_group:
-            view["members"] = list(names.values())
+            view["members"] = names.present
         if letter.sender_id == caller.id:
             view["recipient"] = next((name for agent_id, name in names.items() if agent_id != caller.id), caller.name)
             view["receipts"] = {}
@@ -166,4 +188,5 @@ def _text_length(text: str) -> int:
 def _printed_length(view: MessageShape) -> int:
     files = sum(ATTACHMENT_CHARS + len(attachment["name"]) for attachment in view["attachments"])
     names = sum(len(name) + 12 for name in (*view.get("members", ()), *view.get("receipts", ())))
-    return FRAME_CHARS + _text_length(view["body"]) + files + names
+    links = LINK_CHARS if view["replyTo"] or view["question"] or "questionId" in view else 0
+    return FRAME_CHARS + _text_length(view["subject"]) + _text_length(view["body"]) + files + names + links

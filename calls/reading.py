@@ -2,9 +2,11 @@
 
 import re
 
-from calls import attachments, paging, sql, threads
+from django.db.models import Min
+
+from calls import attachments, mailbox, paging, sql, threads
 from calls import serializers as s
-from calls.models import Attachment, Message, Participant
+from calls.models import Attachment, Participant, Thread
 from phonebook import names
 from phonebook.models import Agent
 from trunkline_core.errors import Refusal, invalid
@@ -24,8 +26,8 @@ def history(
     newest: bool = False,
     page_chars: int | None = None,
 ) -> s.Messages:
-    threads.require_member(caller, thread_id)
-    in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id)
+    in_range = threads.readable_in(caller, thread_id).filter(id__gt=after_id)
+    mailbox.note_reading(caller)
     if before_id is not None:
         in_range = in_range.filter(id__lt=before_id)
     most = paging.most_on_page(page_chars, limit)
@@ -47,8 +49,9 @@ def read(
     page_chars: int | None = None,
 ) -> s.Read:
     """A body that comes in parts counts as shown with its last part."""
-    if not Message.objects.filter(id=message_id, thread__participants__agent_id=caller.id).exists():
+    if not threads.can_read(caller, message_id):
         raise threads.no_such_message(message_id)
+    mailbox.note_reading(caller)
     letters = sql.letters(caller.id, [message_id])
     (message,) = paging.render(caller, letters)
     reply: s.Read
@@ -93,7 +96,7 @@ def _text_of(message: s.MessageShape, wanted: int | str) -> str:
 
 @Operation(
     "search",
-    "Find a substring in your threads, in any case. Gives excerpts, newest first.",
+    "Find text in your messages and subjects, in any case. Gives excerpts, newest first.",
     s.SearchInput,
     writes=False,
     lengthy=True,
@@ -107,18 +110,19 @@ def search(
     before_id: int | None = None,
     limit: int = 20,
 ) -> s.Messages:
-    if thread_id is None:
-        scope = Message.objects.filter(thread_id__in=Participant.objects.filter(agent_id=caller.id).values("thread_id"))
-    else:
-        threads.require_member(caller, thread_id)
-        scope = Message.objects.filter(thread_id=thread_id)
+    """A thread whose subject matches is found as its first message."""
+    own = Participant.objects.filter(agent_id=caller.id, **({"thread_id": thread_id} if thread_id else {}))
+    scope = threads.readable(caller) if thread_id is None else threads.readable_in(caller, thread_id)
     if sender is not None:
         scope = (
             scope.filter(sender=None) if _means_operator(sender) else scope.filter(sender_id__in=_agents_named(sender))
         )
+    named = Thread.objects.filter(id__in=own.values("thread_id"), subject__mentions=text)
+    firsts = scope.filter(thread_id__in=named.values("id")).values("thread_id").annotate(first=Min("id"))
     if before_id is not None:
-        scope = scope.filter(id__lt=before_id)
-    ids = list(scope.filter(body__mentions=text).order_by("-id").values_list("id", flat=True)[:limit])
+        scope, firsts = scope.filter(id__lt=before_id), firsts.filter(first__lt=before_id)
+    by_body = scope.filter(body__mentions=text).order_by("-id").values_list("id", flat=True)[:limit]
+    ids = sorted({*by_body, *firsts.order_by("-first").values_list("first", flat=True)[:limit]}, reverse=True)[:limit]
     return {"messages": [_around(text, view) for view in paging.render(caller, sql.letters(caller.id, ids))]}
 
 

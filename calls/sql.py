@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from calls.serializers import Kind
 from trunkline_core.dialect import POSTGRES, locking, places, rows
-from trunkline_core.stored_text import pack
+from trunkline_core.stored_text import pack, unpack
 
 
 class Member(NamedTuple):
@@ -13,19 +13,32 @@ class Member(NamedTuple):
     name: str
     last_seen_at: int
     revoked_at: int | None
+    # Whether it has an open question to answer in this thread.
+    owes: bool
 
 
 class Conversation(NamedTuple):
-    """A thread, as a writer needs it. Members are in their order; the first opened it."""
+    """A thread, as a writer needs it. Members are those in it now, in their order."""
 
     id: int
     last_activity_at: int
     ended_at: int | None
+    subject: str
+    is_group: bool
     members: list[Member]
 
 
+class Links(NamedTuple):
+    """How a message bears on others."""
+
+    reply_to: int | None = None
+    question_id: int | None = None
+    effect: str | None = None
+    is_question: bool | None = None
+
+
 class Letter(NamedTuple):
-    """A message, as one member reads it. The last three are null on the reader's own."""
+    """A message, as one member reads it. The last three are null if it is not in the reader's mailbox."""
 
     id: int
     thread_id: int
@@ -36,6 +49,11 @@ class Letter(NamedTuple):
     has_files: bool
     stored_body: str
     is_group: bool
+    stored_subject: str
+    reply_to: int | None
+    question_id: int | None
+    effect: str | None
+    is_question: bool | None
     crossed: int | None
     shown_at: int | None
     acked_at: int | None
@@ -52,17 +70,33 @@ class UnackedFrom(NamedTuple):
 
 
 def lock_conversation(thread_id: int) -> Conversation | None:
-    found = rows(
-        "SELECT t.last_activity_at, t.ended_at, p.position, a.id, a.name, a.last_seen_at, a.revoked_at"
-        " FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id"
-        " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s" + locking("t"),
-        [thread_id],
+    query = (
+        "SELECT p.position, t.last_activity_at, t.ended_at, t.subject, t.is_group,"
+        " a.id, a.name, a.last_seen_at, a.revoked_at,"
+        " EXISTS (SELECT 1 FROM calls_question WHERE peer_id = a.id AND thread_id = t.id AND outcome IS NULL)"
+        " FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id AND p.left_after IS NULL"
+        " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s"
     )
+    found = rows(query + locking("t"), [thread_id])
+    if POSTGRES and found and found[0][4]:
+        # A group may have changed while the lock was awaited, and only the locked row is read anew.
+        found = rows(query, [thread_id])
     if not found:
         return None
-    members = [Member(*row[3:]) for row in sorted(found)]
+    members = [Member(*row[5:]) for row in sorted(found)]
     lock_mailboxes([member.id for member in members])
-    return Conversation(thread_id, found[0][0], found[0][1], members)
+    _, last_activity_at, ended_at, subject, is_group = found[0][:5]
+    return Conversation(thread_id, last_activity_at, ended_at, unpack(subject), bool(is_group), members)
+
+
+def lock_all(thread_ids: Collection[int], agent_ids: Collection[int]) -> None:
+    """Ahead of writing to several threads: those, and then the mailboxes of their members and of these agents."""
+    if POSTGRES:
+        wanted = [list(thread_ids)]
+        rows("SELECT 1 FROM calls_thread t WHERE id = ANY(%s::bigint[]) ORDER BY id" + locking("t"), wanted)
+        members = rows("SELECT agent_id FROM calls_participant WHERE thread_id = ANY(%s::bigint[])", wanted)
+        if everyone := {*agent_ids, *(row[0] for row in members)}:
+            lock_mailboxes(list(everyone))
 
 
 def lock_mailboxes(agent_ids: Sequence[int]) -> None:
@@ -86,11 +120,13 @@ def thread_id_of(message_id: int) -> int | None:
     return int(found[0][0]) if found else None
 
 
-def insert_message(thread_id: int, sender_id: int | None, kind: str, body: str, has_files: bool, now: int) -> int:
+def insert_message(
+    thread_id: int, sender_id: int | None, kind: str, body: str, has_files: bool, now: int, links: Links
+) -> int:
     inserted = rows(
-        "INSERT INTO calls_message (thread_id, sender_id, kind, created_at, has_files, body)"
-        " VALUES (%s, %s, %s, %s, %s, %s) RETURNING id",
-        [thread_id, sender_id, kind, now, has_files, pack(body)],
+        "INSERT INTO calls_message (thread_id, sender_id, kind, created_at, has_files, body,"
+        f" reply_to, question_id, effect, is_question) VALUES ({places(10)}) RETURNING id",
+        [thread_id, sender_id, kind, now, has_files, pack(body), *links],
     )
     return int(inserted[0][0])
 
@@ -110,7 +146,7 @@ def touch_thread(thread_id: int, now: int) -> None:
 
 _LETTER = (
     "SELECT m.id, m.thread_id, m.sender_id, a.name, m.kind, m.created_at, m.has_files, m.body, t.is_group,"
-    " d.crossed, d.shown_at, d.acked_at FROM "
+    " t.subject, m.reply_to, m.question_id, m.effect, m.is_question, d.crossed, d.shown_at, d.acked_at FROM "
 )
 _THREAD_AND_SENDER = " JOIN calls_thread t ON t.id = m.thread_id LEFT JOIN phonebook_agent a ON a.id = m.sender_id"
 
@@ -188,6 +224,10 @@ def raise_cursor(agent_id: int, message_id: int) -> None:
         "UPDATE calls_cursor SET acked_through = %s WHERE agent_id = %s AND acked_through < %s",
         [message_id, agent_id, message_id],
     )
+
+
+def note_reading(agent_id: int) -> None:
+    rows("UPDATE calls_cursor SET waiting_since = NULL WHERE agent_id = %s AND waiting_since IS NOT NULL", [agent_id])
 
 
 def retry_key(agent_id: int, key: str, not_before: int) -> tuple[str, str] | None:

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from calls import serializers as s
 from calls import sql
-from calls.models import Participant, Thread
+from calls.models import Message, Participant, Thread
 from calls.sql import Conversation
 from phonebook import names
 from trunkline_core import clock
@@ -17,6 +17,13 @@ from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
 
 AMBIGUOUS_LISTED = 20
+
+
+class Roster(dict[int, str]):
+    """The names of all who ever were in a thread, by agent id and in their order."""
+
+    def __init__(self) -> None:
+        self.present: list[str] = []
 
 
 def hour_of(time: int) -> int:
@@ -37,24 +44,49 @@ def no_such_message(message_id: int) -> Refusal:
     return Refusal("NOT_FOUND", f"you have no message #{message_id}: {cure}")
 
 
-def require_member(caller: Caller, thread_id: int) -> None:
-    if not Participant.objects.filter(thread_id=thread_id, agent_id=caller.id).exists():
+def readable_in(caller: Caller, thread_id: int) -> QuerySet[Message]:
+    """Refuses a thread that the caller never was in."""
+    own = Participant.objects.filter(thread_id=thread_id, agent_id=caller.id).values_list("left_after").first()
+    if own is None:
         raise no_such_thread(thread_id)
+    messages = Message.objects.filter(thread_id=thread_id)
+    return messages if own[0] is None else messages.filter(id__lte=own[0])
+
+
+def readable(caller: Caller) -> QuerySet[Message]:
+    """In all of the caller's threads."""
+    own = Participant.objects.filter(agent_id=caller.id)
+    messages = Message.objects.filter(thread_id__in=own.values("thread_id"))
+    if own.filter(left_after__isnull=False).exists():
+        return messages.exclude(Exists(own.filter(thread_id=OuterRef("thread_id"), left_after__lt=OuterRef("id"))))
+    return messages
+
+
+def can_read(caller: Caller, message_id: int) -> bool:
+    own = Participant.objects.filter(agent_id=caller.id, thread_id=sql.thread_id_of(message_id) or 0)
+    return own.exclude(left_after__lt=message_id).exists()
 
 
 def enter(caller: Caller, thread_id: int) -> Conversation:
     """Locks one of the caller's threads, and its members' mailboxes, for writing."""
     conversation = sql.lock_conversation(thread_id)
     if conversation is None or all(member.id != caller.id for member in conversation.members):
-        raise no_such_thread(thread_id)
+        raise _shut_out(caller, thread_id) or no_such_thread(thread_id)
     return conversation
 
 
 def enter_at(caller: Caller, message_id: int) -> Conversation:
+    thread_id = sql.thread_id_of(message_id) or 0
     try:
-        return enter(caller, sql.thread_id_of(message_id) or 0)
+        return enter(caller, thread_id)
     except Refusal:
-        raise no_such_message(message_id) from None
+        raise _shut_out(caller, thread_id) or no_such_message(message_id) from None
+
+
+def _shut_out(caller: Caller, thread_id: int) -> Refusal | None:
+    if Participant.objects.filter(thread_id=thread_id, agent_id=caller.id).exists():
+        return Refusal("NOT_FOUND", f"you have left thread #{thread_id}: a member can add you again")
+    return None
 
 
 def find_peer(caller: Caller, name: str, field: str = "to") -> int:
@@ -63,14 +95,14 @@ def find_peer(caller: Caller, name: str, field: str = "to") -> int:
     return names.find(name, field)
 
 
-def thread_id_with(caller: Caller, peer_id: int) -> int | None:
+def thread_id_with(caller: Caller, peer_id: int, *, any_will_do: bool = False) -> int | None:
     """The one open call of these two, else their latest ended one. Never a group."""
     since = active_since()
     open_ids = sql.open_thread_ids(caller.id, peer_id, since, hour_of(since))
-    if len(open_ids) > 1:
+    if len(open_ids) > 1 and not any_will_do:
         raise _ambiguous(open_ids)
     if open_ids:
-        return open_ids[0]
+        return open_ids[-1]
     shared = Participant.objects.filter(agent_id=caller.id, peer_id=peer_id)
     return shared.order_by("-thread__last_activity_at", "-thread_id").values_list("thread_id", flat=True).first()
 
@@ -114,12 +146,12 @@ def end(thread_id: int, agent_id: int, note: str | None) -> None:
 
 def _set_state(thread_id: int, open_hour: int | None, **columns: Any) -> None:
     Thread.objects.filter(id=thread_id).update(**columns)
-    Participant.objects.filter(thread_id=thread_id).update(open_hour=open_hour)
+    Participant.objects.filter(thread_id=thread_id, left_after=None).update(open_hour=open_hour)
 
 
 @Operation("threads", "List your threads, latest activity first.", s.ThreadsInput, writes=False, lengthy=True)
 def list_threads(caller: Caller, *, status: str = "open", limit: int | None = None) -> s.Threads:
-    since, mine = active_since(), Participant.objects.filter(agent_id=caller.id)
+    since, mine = active_since(), Participant.objects.filter(agent_id=caller.id, left_after=None)
     if status == "open":
         mine = mine.filter(open_hour__gte=hour_of(since))
     threads = Thread.objects.filter(id__in=mine.values("thread_id")).order_by("-last_activity_at", "-id")
@@ -150,7 +182,7 @@ def views(threads: QuerySet[Thread], since: int) -> list[s.ThreadShape]:
                 "id": thread_id,
                 "subject": subject,
                 "participants": everyone[:2],
-                "members": everyone,
+                "members": members[thread_id].present,
                 "openedBy": everyone[0],
                 "status": "open" if ended_at is None and last_activity_at >= since else "ended",
                 "endedBy": members[thread_id].get(ended_by_id or 0),
@@ -162,12 +194,13 @@ def views(threads: QuerySet[Thread], since: int) -> list[s.ThreadShape]:
     return result
 
 
-def members_of(thread_ids: Collection[int]) -> dict[int, dict[int, str]]:
-    """For each thread, its members' names by agent id, in their order."""
-    members: defaultdict[int, dict[int, str]] = defaultdict(dict)
+def members_of(thread_ids: Collection[int]) -> dict[int, Roster]:
+    members: defaultdict[int, Roster] = defaultdict(Roster)
     ids, step = list(thread_ids), 10_000  # SQLite takes only so many parameters
     for start in range(0, len(ids), step):
         rows = Participant.objects.filter(thread_id__in=ids[start : start + step]).order_by("position")
-        for thread_id, agent_id, name in rows.values_list("thread_id", "agent_id", "agent__name"):
+        for thread_id, agent_id, name, left in rows.values_list("thread_id", "agent_id", "agent__name", "left_after"):
             members[thread_id][agent_id] = name
+            if left is None:
+                members[thread_id].present.append(name)
     return members

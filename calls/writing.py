@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from django.db.models import Max, QuerySet
 
-from calls import attachments, mailbox, paging, rate_limit, sql, threads
+from calls import attachments, dialing, handover, mailbox, paging, questions, rate_limit, sql, threads
 from calls import serializers as s
 from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
-from calls.sql import Conversation
-from calls.store import readers, store_message
+from calls.sql import Conversation, Links
+from calls.store import NO_LINKS, readers, store_message
 from phonebook.agents import require_not_paused
 from phonebook.presence import presence
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
+
+DECLINED = "[declined]"
 
 
 class ContentFields(TypedDict, total=False):
@@ -52,6 +54,18 @@ class Content:
         return self
 
 
+class Manner(NamedTuple):
+    """How a message is written: what it acks and replies to, and what it is to a question."""
+
+    reply_to: int | None = None
+    ack_through: int | None = None
+    if_current: bool = False
+    page_chars: int | None = None
+    is_question: bool = False
+    progress: bool = False
+    decline: bool = False
+
+
 @Operation(
     "call",
     "Open a thread with an agent, or a group with `also`. Without a body nobody is rung.",
@@ -65,7 +79,7 @@ def call(
 ) -> s.Opened:
     require_not_paused(caller)
     content = Content(**parts)
-    callees = [threads.find_peer(caller, to), *(threads.find_peer(caller, name, "also") for name in also)]
+    callees = [dialing.dial(caller, to).peer_id, *(dialing.dial(caller, name, "also").peer_id for name in also)]
     if len(set(callees)) < len(callees):
         raise invalid("also", "names an agent twice: name each member once")
     conversation = threads.open_thread(caller, callees, subject)
@@ -93,16 +107,27 @@ def send(
     ack_through: int | None = None,
     if_current: bool = False,
     page_chars: int | None = None,
+    progress: bool = False,
+    decline: bool = False,
     **parts: Unpack[ContentFields],
 ) -> s.Sent | Refusal:
     require_not_paused(caller)
-    content = Content(**parts).required()
+    content = Content(**parts)
+    if progress and decline:
+        raise invalid("decline", "gives the question up, and progress keeps it: give one of them")
+    if (progress or decline) and reply_to is None:
+        raise invalid("progress" if progress else "decline", "is about one question: give its id as replyTo")
+    content = Content(DECLINED) if decline and content.is_empty else content.required()
     if path_thread_id is None:
-        conversation = enter_target(caller, to, thread_id, reply_to)
+        conversation = enter_target(caller, to, thread_id, reply_to, content.body)
     else:
         conversation = _enter_path(caller, path_thread_id, to, reply_to)
-    reply = deliver(caller, conversation, content, reply_to, ack_through, if_current, page_chars)
-    if isinstance(reply, dict) and page_chars is not None:
+    manner = Manner(reply_to, ack_through, if_current, page_chars, progress=progress, decline=decline)
+    reply = deliver(caller, conversation, content, manner)
+    if not isinstance(reply, dict):
+        return reply
+    rate_limit.spend(caller.id)  # last, so that a refused send costs nothing
+    if page_chars is not None:
         unseen = _unacked(caller, conversation.id).filter(shown_at=None) if reply["unseen"] else None
         page = s.Page(messages=[], more=0) if unseen is None else paging.show_deliveries(caller, unseen, page_chars)
         return {**reply, "messages": page["messages"], "more": page["more"]}
@@ -122,10 +147,16 @@ def require_one_target(to: str | None, thread_id: int | None, reply_to: int | No
         raise invalid(given[0], f"give only one target, not {' and '.join(given)}")
 
 
-def enter_target(caller: Caller, to: str | None, thread_id: int | None, reply_to: int | None) -> Conversation:
+def enter_target(
+    caller: Caller, to: str | None, thread_id: int | None, reply_to: int | None, body: str | None = None
+) -> Conversation:
+    """Who dials a role cannot know whether there is a thread yet, so one is opened, and named after `body`."""
     require_one_target(to, thread_id, reply_to)
     if reply_to is not None:
         return threads.enter_at(caller, reply_to)
+    if to is not None and dialing.role_in(to) is not None:
+        line = dialing.dial(caller, to)
+        return dialing.Reservation([line]).enter(line, body)
     if to is not None and (thread_id := threads.thread_id_with(caller, threads.find_peer(caller, to))) is None:
         raise Refusal("NOT_FOUND", f'you have no call with "{to}" yet: open one with `call` or `ask`')
     return threads.enter(caller, thread_id or 0)
@@ -144,24 +175,19 @@ def _enter_path(caller: Caller, in_path: int, to: str | None, reply_to: int | No
     return conversation
 
 
-def deliver(
-    caller: Caller,
-    conversation: Conversation,
-    content: Content,
-    reply_to: int | None,
-    ack_through: int | None,
-    if_current: bool,
-    page_chars: int | None,
-) -> s.Sent | Refusal:
-    """Acks, then stores, so that the message counts as written having acked."""
-    if if_current and (
-        refusal := _if_behind(caller, conversation.id, max(reply_to or 0, ack_through or 0), page_chars)
+def deliver(caller: Caller, conversation: Conversation, content: Content, manner: Manner) -> s.Sent | Refusal:
+    """Acks, then stores, so that the message counts as written having acked, and answers what it should."""
+    reply_to, ack_through = manner.reply_to, manner.ack_through
+    if manner.if_current and (
+        refusal := _if_behind(caller, conversation.id, max(reply_to or 0, ack_through or 0), manner.page_chars)
     ):
         return refusal
     skipped = _ack(caller, conversation.id, reply_to, ack_through)
     backlog = sql.backlog(caller.id, thread_id=conversation.id)
-    message = _post(caller, conversation, content, backlog)
-    rate_limit.spend(caller.id)  # last, so that a refused send costs nothing
+    bearing = questions.bearing_of(caller, conversation, reply_to, progress=manner.progress, decline=manner.decline)
+    links = Links(reply_to, bearing.question_id, bearing.effect and bearing.effect.value, manner.is_question or None)
+    message = _post(caller, conversation, content, backlog, links)
+    handover.settle_afterwards(caller, questions.apply(bearing, caller, message["id"]))
     return {
         "message": message,
         "peers": _peers(caller, conversation, rung=True),
@@ -197,13 +223,17 @@ def _ack(caller: Caller, thread_id: int, reply_to: int | None, ack_through: int 
 
 
 def _post(
-    caller: Caller, conversation: Conversation, content: Content, backlog: Sequence[sql.UnackedFrom] = ()
+    caller: Caller,
+    conversation: Conversation,
+    content: Content,
+    backlog: Sequence[sql.UnackedFrom] = (),
+    links: Links = NO_LINKS,
 ) -> s.MessageShape:
     files: Sequence[Attachment] = ()
     if content.has_files:
         files = attachments.gather(caller, content.attachments, content.files, content.body_file)
     body = attachments.notice(files) if content.body is None else content.body
-    return store_message(conversation, caller, body, attachments=files, backlog=backlog)
+    return store_message(conversation, caller, body, attachments=files, backlog=backlog, links=links)
 
 
 def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[s.Peer]:
@@ -216,16 +246,23 @@ def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[s.
 
 
 @Operation(
-    "hangup", "End a thread; a note reaches the others. A send reopens it.", s.HangupInput, keyed=True, tool=True
+    "hangup",
+    "End a thread and its questions; a note reaches the others. A send reopens it.",
+    s.HangupInput,
+    keyed=True,
+    tool=True,
 )
 @once_per_key("hangup")
 def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> s.HungUp:
     conversation = threads.enter(caller, thread_id)
+    note_id = None
     if note and readers(conversation, caller.id):
         require_not_paused(caller)
         rate_limit.spend(caller.id)
         backlog = sql.backlog(caller.id, thread_id=thread_id)
-        caller.for_event["messageId"] = store_message(conversation, caller, note, kind="system", backlog=backlog)["id"]
+        note_id = store_message(conversation, caller, note, kind="system", backlog=backlog)["id"]
+        caller.for_event["messageId"] = note_id
+    questions.end_by_hangup(conversation, caller, note_id)
     threads.end(thread_id, caller.id, note)
     return {"thread": threads.view(thread_id)}
 

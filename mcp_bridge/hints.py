@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from calls.serializers import Asked, Inbox, Messages, Opened, Sent
+from calls.serializers import Asked, Inbox, Messages, Opened, Page, Pending, Sent, Waited
 from mcp_bridge.tools import PAGE
 
 THREADS_OFFERED = 5
+LEFT_IN_INBOX = "you have read mail since this call began, so all of this stays unacked in your `inbox`"
+MORE_QUESTIONS = (("waitingFor", "moreWaitingFor"), ("owed", "moreOwed"))
 
 
 def hint_for(tool: str, reply: Any, backwards: bool) -> str:
     """`backwards` says that history was asked for from its newest end."""
     own = _history(reply, backwards) if tool == "history" else HINTS[tool](reply) if tool in HINTS else ""
-    return "; ".join(filter(None, [own, _skipped(reply), _long_content(reply)]))
+    return "; ".join(filter(None, [own, _unlisted_questions(reply), _skipped(reply), _long_content(reply)]))
 
 
 def _mail(reply: Inbox) -> str:
@@ -23,15 +25,21 @@ def _mail(reply: Inbox) -> str:
     return "unacked: when handled, " + _ways_on(reply, f"throughMessageId:{reply['cursor']}")
 
 
-def _beside(reply: Sent | Asked) -> str:
+def _beside(reply: Sent | Page) -> str:
     """For mail that is not the head of the inbox, where an ack through an id would cover other mail too."""
     return _ways_on(reply, f"messageIds:[{','.join(str(message['id']) for message in reply['messages'])}]")
 
 
-def _ways_on(reply: Inbox | Sent | Asked, ack: str) -> str:
-    """A reply acks only its own thread, so each thread has its own. One to a hangup note would reopen the call."""
-    last = {message["threadId"]: message for message in reply["messages"]}.values()
-    replies = [f"{{replyTo:{message['id']},body}}" for message in last if message["kind"] != "system"]
+def _ways_on(reply: Sent | Page, ack: str) -> str:
+    """Each question needs a reply of its own, and acks only its thread. One to a hangup note would reopen it."""
+    mail = reply["messages"]
+    last = {message["threadId"]: message for message in mail if not message.get("progress")}
+    asked = [message for message in mail if message["question"]]
+    for question in asked:
+        last.pop(question["threadId"], None)
+    replies = [
+        f"{{replyTo:{message['id']},body}}" for message in (*last.values(), *asked) if message["kind"] != "system"
+    ]
     answer = f" or send {', '.join(replies[-THREADS_OFFERED:])}" if replies else ""
     more = f"; then {reply['more']} more" if reply["more"] else ""
     return f"ack {{{ack}}}{answer}{more}"
@@ -41,12 +49,40 @@ def _unseen(reply: Sent) -> str:
     return f"sent, but you had not seen these: {_beside(reply)}" if reply.get("messages") else ""
 
 
-def _asked(reply: Asked) -> str:
+def _asked(reply: Any) -> str:
+    return _waited(reply) if "answers" in reply else _asked_one(reply)
+
+
+def _asked_one(reply: Asked) -> str:
+    if reply.get("leftInInbox"):
+        return LEFT_IN_INBOX
     if reply["messages"]:
-        return f"{'also' if reply['answer'] else 'no answer yet, but'} other mail came, unacked: {_beside(reply)}"
+        lead = "also" if reply["answer"] else "closed, unanswered;" if "closed" in reply else "no answer yet, but"
+        then = "" if reply["answer"] or "closed" in reply else f"; then wait {{questionIds:[{reply['message']['id']}]}}"
+        return f"{lead} other mail came, unacked: {_beside(reply)}{then}"
     if reply["answer"]:
         return f"{reply['more']} more in your inbox" if reply["more"] else ""
-    return "no answer yet; the question stays: `listen` for it, or repeat this call only if it had a key"
+    if "closed" in reply:
+        return "the question has closed, unanswered"
+    return f"no answer yet; the question stays: wait {{questionIds:[{reply['message']['id']}]}}, now or later"
+
+
+def _waited(reply: Waited) -> str:
+    if reply.get("leftInInbox"):
+        return LEFT_IN_INBOX
+    steps = [f"other mail came, unacked: {_beside(reply)}"] if reply["messages"] else []
+    if reply["moreAnswers"]:
+        steps.append(f"{reply['moreAnswers']} more answers have come: `wait` gives them")
+    elif reply["waitingFor"]:
+        steps.append("those in waitingFor stay open: `wait` for them, now or later")
+    if not (steps or reply["answers"] or reply["closed"]):
+        return "you wait for no answer"
+    return "; ".join(steps)
+
+
+def _unlisted_questions(reply: Pending) -> str:
+    cut = [reply[side][-1]["messageId"] for side, more in MORE_QUESTIONS if reply.get(more)]  # type: ignore[literal-required]
+    return f'more open questions: manage {{action:"pending",afterId:{min(cut)}}}' if cut else ""
 
 
 def _called(reply: Opened) -> str:
@@ -67,8 +103,8 @@ def _skipped(reply: Sent) -> str:
     return ""
 
 
-def _long_content(reply: Asked) -> str:
-    for message in filter(None, [reply.get("answer"), *reply.get("messages", ())]):
+def _long_content(reply: Any) -> str:
+    for message in filter(None, [reply.get("answer"), *reply.get("answers", ()), *reply.get("messages", ())]):
         if file := message.get("bodyFile"):
             return f"the content of #{message['id']} is a file: read {{messageId:{message['id']},attachment:{file}}}"
         if len(message["body"]) > PAGE["page_chars"]:
@@ -82,5 +118,6 @@ HINTS: dict[str, Callable[[Any], str]] = {
     "snapshot": _mail,
     "send": _unseen,
     "ask": _asked,
+    "wait": _waited,
     "call": _called,
 }

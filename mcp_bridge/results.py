@@ -9,10 +9,13 @@ from trunkline_core.http import compact_json
 from trunkline_core.runner import Reply
 
 # Fields that 0.2 did not have, and that say nothing when they are empty.
-OMITTED_IF_EMPTY = {"crossed", "attachments", "more", "unseen", "skipped", "peers", "roles", "waiting"}
-ALSO_OMITTED_BY = {"send": "messages", "snapshot": "leases"}
+OMITTED_IF_EMPTY = {
+    *("crossed", "attachments", "more", "unseen", "skipped", "peers", "roles", "waiting"),
+    *("replyTo", "question", "closed", "moreAnswers", "role"),
+}
+ALSO_OMITTED_BY = {"send": ["messages"], "snapshot": ["leases", "waitingFor", "owed"]}
 # A harness may cut a long result short.
-FIRST = ("hint", "answer", "messages")
+FIRST = ("hint", "answer", "answers", "messages")
 # Some readers split lines at these.
 LINE_BREAKS = {"\u2028": "\\u2028", "\u2029": "\\u2029", "\x85": "\\u0085"}
 
@@ -22,8 +25,11 @@ def as_text(tool: str, reply: Reply, *, backwards: bool = False) -> str:
     shares_its_page = "answer" in result or result.get("messages")
     if shares_its_page and len(result.get("message", {}).get("body", "")) > paging.EXCERPT_CHARS:
         result["message"] = paging.excerpt(result["message"])
-    if not result.get(empty := ALSO_OMITTED_BY.get(tool, ""), True):
-        del result[empty]
+    for name in ALSO_OMITTED_BY.get(tool, ()):
+        if not result.get(name, True):
+            del result[name]
+    for message in _known_in_subject(tool, result):
+        message.pop("subject", None)
     if "error" not in reply and (hint := hint_for(tool, reply, backwards)):
         result["hint"] = hint
     text = compact_json({**{name: result[name] for name in FIRST if name in result}, **result})
@@ -32,6 +38,13 @@ def as_text(tool: str, reply: Reply, *, backwards: bool = False) -> str:
             text = text.replace(character, escape)
         text = text.encode(errors="backslashreplace").decode()  # a refusal may quote a lone surrogate
     return text
+
+
+def _known_in_subject(tool: str, result: dict[str, Any]) -> list[dict[str, Any]]:
+    """The model's own new messages, and all but the first of a history."""
+    if tool == "history":
+        return list(result.get("messages", ()))[1:]
+    return [] if tool == "read" else [it for it in (result.get("message"), *result.get("questions", ())) if it]
 
 
 def _lean(value: Any) -> Any:

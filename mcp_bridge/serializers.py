@@ -4,6 +4,7 @@ from calls import serializers
 from trunkline_core.fields import Flag, Input, Number, wait_field
 
 THREADS_LISTED = 100
+QUESTIONS_LISTED = 30
 
 
 class ListenInput(Input):
@@ -13,3 +14,7 @@ class ListenInput(Input):
 
 class ThreadsInput(serializers.ThreadsInput):
     limit = Number(1, 100_000, default=THREADS_LISTED)
+
+
+class PendingInput(serializers.PendingInput):
+    limit = Number(1, 100_000, default=QUESTIONS_LISTED)

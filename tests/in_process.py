@@ -116,6 +116,19 @@ class Member:
             if not parked:
                 self.stop_waiting()
 
+    def first_try(self, verb, *, key=None, fixed=None, **data):
+        operation, caller = operation_named(verb), tokens.authenticate(self.token)
+        caller.key, caller.may_wait = key, True
+        arguments = {name: it for name, it in validate(operation.input, data).items() if name != "wait_ms"}
+        return transaction.atomic(operation.service)(caller, **arguments, **(fixed or {}))
+
+    def stays_parked(self, verb, **data):
+        return isinstance(self.first_try(verb, **data), NotYet)
+
+    def park(self, verb, **data):
+        """Begins a wait, and gives the function that makes its last try."""
+        return partial(self.first_try(verb, **data).then, tokens.authenticate(self.token))
+
     def stop_waiting(self):
         for work in self.afterwards.values():
             transaction.atomic(work)()

@@ -20,7 +20,12 @@ from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema_serializer
+from drf_spectacular.utils import (
+    OpenApiParameter,
+    OpenApiResponse,
+    PolymorphicProxySerializer,
+    extend_schema_serializer,
+)
 from rest_framework import serializers as drf
 from rest_framework.parsers import JSONParser
 from rest_framework.renderers import JSONRenderer
@@ -116,11 +121,14 @@ class OperationSchema(AutoSchema):
 
     def get_response_serializers(self) -> Any:
         returned = get_type_hints(self.verb.service)["return"]
-        shape = next(filter(is_typeddict, (returned, *get_args(returned))))
+        shape, *others = filter(is_typeddict, (returned, *get_args(returned)))
         refusal = OpenApiResponse(serializer_of(Error), "The message says what to do next.")
         if bytes in get_type_hints(shape).values():
             return {(200, BINARY): OpenApiTypes.BINARY, "4XX": refusal, "5XX": refusal}
-        return {self.verb.status: serializer_of(shape), "4XX": refusal, "5XX": refusal}
+        reply = serializer_of(shape)
+        if others:
+            reply = PolymorphicProxySerializer(f"{shape.__name__}OrOther", [reply, *map(serializer_of, others)], None)
+        return {self.verb.status: reply, "4XX": refusal, "5XX": refusal}
 
 
 @cache

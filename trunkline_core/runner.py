@@ -210,7 +210,9 @@ class Invocation:
                 event |= {fact: facts[fact] for fact in facts.keys() - event.keys()} | {"agent": self.caller.name}
             delivers = self.operation.delivers and name == self.operation.event_names[-1]
             if delivers and not isinstance(result, Refusal) and "messages" in result:
-                event["deliveredCount"] = len(result["messages"]) + bool(result.get("answer"))
+                event["deliveredCount"] = (
+                    len(result["messages"]) + len(result.get("answers", ())) + bool(result.get("answer"))
+                )
             if self.operation.waits or delivers:
                 event["waitedMs"] = round(self._waited * 1000)
             events.record_soon(event)

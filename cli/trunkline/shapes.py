@@ -56,6 +56,12 @@ class Message(TypedDict):
     createdAt: int
     crossed: int | None
     attachments: list[Attachment]
+    subject: NotRequired[str]
+    replyTo: NotRequired[int | None]
+    question: NotRequired[bool]
+    questionId: NotRequired[int]
+    progress: NotRequired[bool]
+    declined: NotRequired[bool]
     members: NotRequired[list[str]]
     receipts: NotRequired[dict[str, Literal["queued", "shown", "acked"]]]
     bodyFile: NotRequired[int]
@@ -111,7 +117,14 @@ class Sent(TypedDict):
     warning: NotRequired[str]
 
 
+class Closed(TypedDict):
+    messageId: int
+    peer: str
+    state: Literal["cancelled", "expired", "revoked", "hungup", "left", "declined", "unclaimed"]
+
+
 class Asked(TypedDict):
+    closed: NotRequired[list[Closed]]
     message: Message
     peers: list[Peer]
     skipped: int

@@ -91,10 +91,11 @@ def test_being_shown_the_question_is_not_enough(ann, ben, thread, question):
     assert bodies(ann.mail()) == ["about something else"]
 
 
-def test_a_reply_to_a_question_that_was_never_shown_is_no_answer(ann, ben, thread):
+def test_a_reply_answers_even_a_question_that_was_never_shown(ann, ben, thread):
     question = Question(ann, threadId=thread)
-    ben.send(replyTo=question.id, body="a guess")
-    assert question.outcome() == (None, ["a guess"])
+    ben.send(replyTo=question.id, body="yes")
+    assert question.outcome() == ("yes", [])
+    assert ids(ben.mail()) == [question.id]
 
 
 def test_an_ack_after_the_message_does_not_make_it_the_answer(ben, thread, question):
@@ -128,7 +129,7 @@ def test_the_answer_to_an_earlier_question_is_not_this_ones(ann, ben, thread, qu
     second = Question(ann, threadId=thread, body="and now?")
     ben.mail()
     ben.send(replyTo=question.id, body="to the first")
-    assert second.outcome() == (None, ["to the first"])
+    assert second.outcome() == NOT_YET
     assert question.outcome() == ("to the first", [])
 
 
@@ -203,7 +204,7 @@ def test_a_repeat_shows_the_interruption_again_as_the_first_reply_may_be_lost(an
 
 
 def test_a_model_that_has_read_the_interruption_can_wait_on(ben, thread, question):
-    afresh = {"fixed": {"afresh": True}}
+    afresh = {"fixed": {"by_model": True}}
     ben.write(thread, "news")
     assert question.outcome(**afresh) == (None, ["news"])
     assert question.outcome(**afresh) == NOT_YET

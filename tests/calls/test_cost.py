@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 
-from calls.models import Delivery, Message, Participant, RetryKey, Thread
+from calls import handover
+from calls.models import Delivery, Message, Participant, Question, RetryKey, Thread
 from phonebook.models import Agent
 from tests.in_process import START
 from trunkline_core import dialect
@@ -19,16 +20,16 @@ pytestmark = pytest.mark.skipif(dialect.POSTGRES, reason="PostgreSQL adds locks,
 HOT = {
     "send by thread": (6, lambda it: it.ann.send(threadId=it.thread, body="x")),
     "send by name": (8, lambda it: it.ann.send(to="ben", body="x")),
-    "reply": (10, lambda it: it.ann.send(replyTo=it.shown, body="x")),
+    "reply": (11, lambda it: it.ann.send(replyTo=it.shown, body="x")),
     "send by thread with a key": (8, lambda it: it.ann.send(threadId=it.thread, body="x", key=it.key)),
     "send by name with a key": (10, lambda it: it.ann.send(to="ben", body="x", key=it.key)),
-    "reply with a key": (12, lambda it: it.ann.send(replyTo=it.shown, body="x", key=it.key)),
+    "reply with a key": (13, lambda it: it.ann.send(replyTo=it.shown, body="x", key=it.key)),
     "repeated send": (2, lambda it: it.ben.send(threadId=it.thread, body="unseen", key=it.key)),
-    "inbox": (3, lambda it: it.ann.listen(pageChars=24_000)),
-    "empty inbox": (3, lambda it: it.ben.listen()),
+    "inbox": (4, lambda it: it.ann.listen(pageChars=24_000)),
+    "empty inbox": (4, lambda it: it.ben.listen()),
     "ack": (5, lambda it: it.ann.ack(throughMessageId=it.shown)),
     "ack by id": (6, lambda it: it.ann.ack(messageIds=[it.shown])),
-    "history": (7, lambda it: it.ann.history(threadId=it.thread, newest=True, limit=3)),
+    "history": (8, lambda it: it.ann.history(threadId=it.thread, newest=True, limit=3)),
     "threads": (3, lambda it: it.ann.threads()),
 }
 WARM = {
@@ -38,6 +39,8 @@ WARM = {
     "read": lambda it: it.ann.read(messageId=it.shown),
     "call": lambda it: it.ann.call(to="cat", subject="s", body="x"),
     "ask": lambda it: it.ann.ask(to="ben", body="x", key=it.key),
+    "wait": lambda it: it.ann.wait(),
+    "pending": lambda it: it.ann.pending(limit=30),
     "send if current": lambda it: it.ben.send(threadId=it.thread, body="x", ifCurrent=True),
 }
 ALL = {**{name: run for name, (_, run) in HOT.items()}, **WARM}
@@ -137,3 +140,34 @@ def test_the_work_does_not_grow_with_history(ann, ben, thread, verb):
     add_history(thread, 500)
     old = instructions_for(ALL[verb], conversation(ann, ben, thread, key="later"))
     assert old < young + 250
+
+
+def add_open_questions(thread, count):
+    """Each way in this thread, acked, with a deadline far off; a plain message can answer half of them."""
+    ann, ben = Agent.objects.filter(name__in=["ann", "ben"]).order_by("name")
+    turns = [(ann, ben), (ben, ann)] * (count // 2)
+    messages = Message.objects.bulk_create(
+        Message(thread_id=thread, sender=asker, kind="message", created_at=0, body="?") for asker, _ in turns
+    )
+    rows = [(message, *turn) for message, turn in zip(messages, turns, strict=True)]
+    Delivery.objects.bulk_create(
+        Delivery(message=message, thread_id=thread, sender=asker, agent=peer, shown_at=0, acked_at=0)
+        for message, asker, peer in rows
+    )
+    common = {"thread_id": thread, "asked_at": 0, "due_at": 2 * START}
+    Question.objects.bulk_create(
+        Question(message_id=it.id, posed_id=it.id, asker=asker, peer=peer, needs_reply_to=number < count // 2, **common)
+        for number, (it, asker, peer) in enumerate(rows)
+    )
+
+
+SENDS = {name: run for name, run in ALL.items() if name.startswith(("send", "reply", "call", "ask"))}
+
+
+@pytest.mark.parametrize("run", [*SENDS.values(), lambda it: handover.sweep()], ids=[*SENDS, "sweep"])
+def test_the_work_does_not_grow_with_open_questions(ann, ben, thread, run):
+    add_open_questions(thread, 20)
+    few = instructions_for(run, conversation(ann, ben, thread))
+    add_open_questions(thread, 2000)
+    many = instructions_for(run, conversation(ann, ben, thread, key="later"))
+    assert many < few + 250

@@ -128,10 +128,10 @@ def test_a_summary_counts_by_sender(office, ann, ben, cat, thread):
     assert ben.summary(afterId=last) == {"unacked": 0, "unseen": 0, "newestId": 0, "senders": []}
 
 
-def test_a_snapshot_is_the_four_reads_in_one(ann, ben, thread):
+def test_a_snapshot_is_the_five_reads_in_one(ann, ben, thread):
     ann.write(thread)
     ann.hangup(threadId=ann.thread_with(ben))
     ann.lease_take(name="ci/runner")
     snapshot = ben.snapshot()
-    assert snapshot == {**ben.phonebook(), **ben.threads(), **ben.listen(), **ben.lease_list()}
+    assert snapshot == {**ben.phonebook(), **ben.threads(), **ben.listen(), **ben.pending(), **ben.lease_list()}
     assert [len(snapshot[part]) for part in ("agents", "threads", "messages", "leases")] == [2, 1, 1, 1]

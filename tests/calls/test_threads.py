@@ -37,6 +37,9 @@ def test_a_call_opens_a_thread_and_leaves_its_message(ann, ben):
         "createdAt": START,
         "crossed": None,
         "attachments": [],
+        "subject": "build 42",
+        "replyTo": None,
+        "question": False,
     }
     assert ben.mail() == [message]
     assert ben.threads()["threads"] == [thread]

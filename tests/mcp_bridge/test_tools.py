@@ -15,7 +15,7 @@ def error_of(result):
 def test_the_tool_list_keeps_its_budget(alice):
     listing = alice.rpc("tools/list")
     tools = listing.json()["result"]["tools"]
-    assert len(tools) <= 15 and len(listing.content) <= 8000
+    assert len(tools) <= 17 and len(listing.content) <= 8000
     types = [spec["type"] for tool in tools for spec in tool["inputSchema"]["properties"].values()]
     assert set(types) == {"string", "integer", "boolean", "array"}
 

@@ -70,7 +70,9 @@ CLIENT_SHAPES = [shape for shape in vars(shapes).values() if is_typeddict(shape)
 def test_the_clients_shapes_are_those_of_the_openapi_document(shape):
     schema = json.loads(document(True)[0])["components"]["schemas"][SERVER_NAMES.get(shape.__name__, shape.__name__)]
     hints = get_type_hints(shape)
-    unused = {"OneMessage": {"text", "nextOffset"}, "Inbox": {"ackedThroughMessageId"}}.get(shape.__name__, set())
+    unused = {"OneMessage": {"text", "nextOffset"}, "Inbox": {"ackedThroughMessageId"}, "Asked": {"leftInInbox"}}.get(
+        shape.__name__, set()
+    )
     assert hints.keys() == schema["properties"].keys() - unused
     assert shape.__required_keys__ <= set(schema["required"])
     for name, hint in hints.items():

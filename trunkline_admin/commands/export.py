@@ -8,7 +8,7 @@ from django.core.management import CommandError
 
 from calls import threads
 from calls.models import Message, Thread
-from calls.serializers import ThreadShape
+from calls.serializers import MessageShape, ThreadShape
 from trunkline.terminal import output, plain
 from trunkline_admin.commands import transcript
 from trunkline_admin.commands.printing import say
@@ -23,7 +23,7 @@ def export(args: Namespace) -> None:
         say(*map(_section if args.format == "md" else output.as_json, page))
 
 
-def _pages(thread_id: int) -> Iterator[list[transcript.Entry]]:
+def _pages(thread_id: int) -> Iterator[list[MessageShape]]:
     after_id = 0
     while page := transcript.page(Message.objects.filter(thread_id=thread_id, id__gt=after_id)):
         yield page
@@ -41,7 +41,7 @@ def _heading(thread: ThreadShape) -> list[str]:
     ]
 
 
-def _section(message: transcript.Entry) -> str:
+def _section(message: MessageShape) -> str:
     system = " (system)" if message["kind"] == "system" else ""
     notes = [f"{_span(reader)}: {state}" for reader, state in message["receipts"].items()]
     if message["crossed"]:

@@ -9,6 +9,7 @@ from django.db import Error, connection
 from django.db.models import Q
 
 from calls.models import Message
+from calls.serializers import MessageShape
 from trunkline.terminal import output, plain
 from trunkline_admin.commands import transcript
 from trunkline_admin.commands.printing import say
@@ -28,7 +29,7 @@ class Follower:
         self._newest = Message.objects.order_by("-id").values_list("id", flat=True)[last : last + 1].first() or 0
         self._awaited: dict[int, float] = {}
 
-    def next_page(self) -> list[transcript.Entry]:
+    def next_page(self) -> list[MessageShape]:
         page = transcript.page(Message.objects.filter(Q(id__gt=self._newest) | Q(id__in=self._awaited)))
         now = time.monotonic()
         for key in (message["id"] for message in page):
@@ -50,7 +51,7 @@ def tail(args: Namespace) -> None:
                 last_thread_id = message["threadId"]
 
 
-def _wait_for_page(follower: Follower) -> list[transcript.Entry]:
+def _wait_for_page(follower: Follower) -> list[MessageShape]:
     warned = False
     while True:
         try:
@@ -66,7 +67,7 @@ def _wait_for_page(follower: Follower) -> list[transcript.Entry]:
         time.sleep(LOOK_SECONDS)
 
 
-def _lines(message: transcript.Entry, last_thread_id: int | None) -> list[str]:
+def _lines(message: MessageShape, last_thread_id: int | None) -> list[str]:
     """A line names the thread whenever it changes."""
     members = plain.escape(" <-> ".join(message["members"]))
     heading = f"thread #{message['threadId']} {plain.quoted(message['subject'])} {members}"

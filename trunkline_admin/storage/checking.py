@@ -36,7 +36,7 @@ RULES = {
     ),
     "threads with a wrong number of members": (
         f"SELECT t.id FROM calls_thread t WHERE (SELECT COUNT(*) {_MEMBERS} t.id) < 2"
-        f" OR t.is_group != ((SELECT COUNT(*) {_MEMBERS} t.id) > 2)"
+        f" OR t.is_group != ((SELECT COUNT(*) + COUNT(p.left_after) + COUNT(p.joined_after) {_MEMBERS} t.id) > 2)"
     ),
     "threads whose members name the wrong peer": (
         "SELECT DISTINCT t.id FROM calls_thread t JOIN calls_participant me ON me.thread_id = t.id"
@@ -45,7 +45,8 @@ RULES = {
     ),
     "threads whose members disagree on when it was last open": (
         "SELECT DISTINCT t.id FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id"
-        f" WHERE COALESCE(p.open_hour, -1) != CASE WHEN t.ended_at IS NULL THEN t.last_activity_at / {HOUR} ELSE -1 END"
+        " WHERE COALESCE(p.open_hour, -1) != CASE WHEN t.ended_at IS NULL AND p.left_after IS NULL"
+        f" THEN t.last_activity_at / {HOUR} ELSE -1 END"
     ),
     "messages from outside their thread": (
         "SELECT m.id FROM calls_message m WHERE m.sender_id IS NOT NULL"
@@ -54,7 +55,20 @@ RULES = {
     "messages missing from a member's mailbox": (
         "SELECT DISTINCT m.id FROM calls_message m JOIN calls_participant p ON p.thread_id = m.thread_id"
         " JOIN phonebook_agent a ON a.id = p.agent_id WHERE a.revoked_at IS NULL AND a.id != COALESCE(m.sender_id, 0)"
+        " AND m.id > COALESCE(p.joined_after, 0) AND m.id <= COALESCE(p.left_after, m.id)"
+        " AND COALESCE(m.effect, '') != 'notice'"
         " AND NOT EXISTS (SELECT 1 FROM calls_delivery d WHERE d.message_id = m.id AND d.agent_id = a.id)"
+        # A question that was never shown is taken back when it ends in these ways.
+        " AND NOT EXISTS (SELECT 1 FROM calls_question q WHERE q.posed_id = m.id AND q.peer_id = a.id"
+        " AND q.outcome IN ('cancelled', 'passed', 'answered'))"
+    ),
+    "open questions that are in no mailbox": (
+        "SELECT q.posed_id FROM calls_question q WHERE q.outcome IS NULL"
+        " AND NOT EXISTS (SELECT 1 FROM calls_delivery d WHERE d.message_id = q.posed_id AND d.agent_id = q.peer_id)"
+    ),
+    "questions to a role that are open with two holders": (
+        "SELECT message_id FROM calls_question WHERE outcome IS NULL AND role IS NOT NULL"
+        " GROUP BY message_id HAVING COUNT(*) > 1"
     ),
     "messages in a wrong mailbox": (
         f"{_DELIVERIES} d.agent_id = m.sender_id"

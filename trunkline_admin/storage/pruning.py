@@ -1,6 +1,6 @@
 """Removes old acked messages in short transactions, between which a running server gets its turn.
 
-An ack and a revocation are both final, so a message that was found prunable stays prunable without a lock.
+An ack, a revocation and a question's end are final, so a message that was found prunable stays so without a lock.
 """
 
 import json
@@ -30,12 +30,17 @@ _PRUNABLE = """
     FROM calls_message m WHERE m.id > %s AND m.created_at <= %s AND NOT EXISTS (
         SELECT 1 FROM calls_delivery d JOIN phonebook_agent a ON a.id = d.agent_id
         WHERE d.message_id = m.id AND d.acked_at IS NULL AND a.revoked_at IS NULL)
+    AND NOT EXISTS (SELECT 1 FROM calls_question WHERE message_id = m.id AND outcome IS NULL)
+    AND NOT EXISTS (SELECT 1 FROM calls_question WHERE posed_id = m.id AND (outcome IS NULL OR due_at IS NOT NULL))
     ORDER BY m.id LIMIT %s
 """
 _DELETIONS = (
     "DELETE FROM calls_blob WHERE attachment_id IN (SELECT id FROM calls_attachment WHERE message_id IN ({}))",
     "DELETE FROM calls_blobpart WHERE attachment_id IN (SELECT id FROM calls_attachment WHERE message_id IN ({}))",
     "DELETE FROM calls_attachment WHERE message_id IN ({})",
+    # A row stays while its answer waits, for `wait` to find it.
+    "DELETE FROM calls_question WHERE ending_id IS NULL AND posed_id IN ({})",
+    "DELETE FROM calls_question WHERE ending_id IN ({})",
     "DELETE FROM calls_delivery WHERE message_id IN ({})",
     "DELETE FROM calls_message WHERE id IN ({})",
 )
@@ -160,14 +165,25 @@ def _scrubbed(stored: dict[int, str]) -> dict[int, tuple[str, str]]:
 
 
 def _messages_in(reply: dict[str, Any]) -> list[dict[str, Any]]:
-    return [message for message in (reply.get("message"), *reply.get("messages", ())) if message]
+    return [
+        message
+        for message in (reply.get("message"), *reply.get("messages", ()), *reply.get("questions", ()))
+        if message
+    ]
+
+
+def _if_kept(message: dict[str, Any], kept: set[int]) -> dict[str, Any]:
+    if message["id"] in kept:
+        return message
+    return {name: value for name, value in message.items() if name != "bodyFile"} | {"body": PRUNED, "attachments": []}
 
 
 def _without_pruned(reply: dict[str, Any], kept: set[int]) -> dict[str, Any]:
     after = dict(reply)
-    if (message := reply.get("message")) and message["id"] not in kept:
-        after["message"] = {**message, "body": PRUNED, "attachments": []}
-        after["message"].pop("bodyFile", None)
+    if message := reply.get("message"):
+        after["message"] = _if_kept(message, kept)
+    if "questions" in reply:
+        after["questions"] = [_if_kept(question, kept) for question in reply["questions"]]
     if "messages" in reply:
         after["messages"] = [message for message in reply["messages"] if message["id"] in kept]
     thread = reply.get("thread")

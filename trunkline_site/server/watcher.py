@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from calls import attachments, idempotency, sql
+from calls import attachments, handover, idempotency, sql
 from phonebook.leases import TOPIC_PREFIX
 from phonebook.presence import HEARTBEAT_MS, presence
 from trunkline_core import dialect, workers
@@ -23,7 +23,7 @@ AGENTS_PER_QUERY = 2_000
 
 # A step does a little of the work that time has made due, and says whether there may be more.
 Step = Callable[[], bool]
-DUE_STEPS: Sequence[Step] = ()
+DUE_STEPS: Sequence[Step] = (handover.sweep,)
 TIDYING_STEPS: Sequence[Step] = (attachments.sweep, idempotency.sweep)
 
 
@@ -33,7 +33,7 @@ def chores() -> list[Coroutine[Any, Any, None]]:
         _every(PUBLISH_SECONDS, Publisher().publish),
         _every(LOOK_SECONDS, _save_sightings),
         _every(LOOK_SECONDS, open_files.check),
-        _every(LOOK_SECONDS, partial(_sweep, DUE_STEPS)),
+        *(_every(LOOK_SECONDS, partial(_sweep, [step])) for step in DUE_STEPS),
         _every(SWEEP_SECONDS, partial(_sweep, TIDYING_STEPS)),
         *([_every(LOOK_SECONDS, certificate.follow_rotation)] if certificate.pin else []),
     ]

@@ -1,14 +1,12 @@
-"""What the operations on threads take, as serializers, and give, as typed dictionaries."""
+"""What the operations on threads take."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Any
+
+from rest_framework.exceptions import ValidationError
 
 from phonebook.names import name_field
-from phonebook.serializers import AgentShape, LeaseShape
 from trunkline_core import limits
 from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, page_field, wait_field
-
-Kind = Literal["message", "system"]
-Receipt = Literal["queued", "shown", "acked"]
 
 
 def body_field(**options: Any) -> Text:
@@ -39,7 +37,7 @@ class CallInput(ContentInput):
     )
 
 
-class SendInput(ContentInput):
+class TargetedInput(ContentInput):
     replyTo = Id(required=False)
     threadId = Id(required=False)
     to = name_field(required=False)
@@ -48,15 +46,62 @@ class SendInput(ContentInput):
     pageChars = page_field()
 
 
+class SendInput(TargetedInput):
+    progress = Flag(required=False)
+    decline = Flag(required=False)
+
+
 class SendInThreadInput(SendInput):
     threadId = Id(source="path_thread_id")
     to = name_field(required=False, allow_null=True)
 
 
-class AskInput(SendInput):
+class BatchQuestion(ContentInput):
+    to = name_field()
     subject = Text(limits.SUBJECT_CHARS, required=False)
+
+
+class WaitingInput(Input):
+    any = Flag(default=False, source="any_answer")
     waitMs = wait_field(25_000)
     ack = Flag(default=True)
+    pageChars = page_field()
+
+
+class AskInput(TargetedInput, WaitingInput):
+    subject = Text(limits.SUBJECT_CHARS, required=False)
+    questions = Items(
+        BatchQuestion(), limits.QUESTIONS_PER_ASK, too_many=": ask the rest in another call", required=False
+    )
+    deadlineSeconds = Number(1, limits.DEADLINE_SECONDS, required=False)
+    pickupSeconds = Number(1, limits.DEADLINE_SECONDS, required=False)
+
+    def validate_questions(self, questions: list[Any]) -> list[Any]:
+        if not questions:
+            raise ValidationError("is empty: give at least one")
+        return questions
+
+
+class WaitInput(WaitingInput):
+    questionIds = Items(Id(), limits.BATCH_MESSAGES, required=False)
+    again = Flag(default=False)
+
+
+class PendingInput(Input):
+    afterId = Number(0, default=0)
+    limit = Number(1, 100_000, required=False)
+
+
+class CancelInput(Input):
+    messageId = Id()
+
+
+class LeaveInput(Input):
+    threadId = Id()
+
+
+class AddInput(LeaveInput):
+    names = Items(name_field(), limits.GROUP_MEMBERS)
 
 
 class HangupInput(Input):
@@ -134,135 +179,3 @@ class UploadInput(Input):
 
 class DownloadInput(Input):
     attachmentId = Id()
-
-
-class ThreadShape(TypedDict):
-    id: int
-    subject: str
-    participants: Annotated[list[str], {"min_length": 2, "max_length": 2}]
-    members: list[str]
-    openedBy: str
-    status: Literal["open", "ended"]
-    endedBy: str | None
-    endNote: str | None
-    openedAt: int
-    lastActivityAt: int
-
-
-class AttachmentShape(TypedDict):
-    id: int
-    name: str
-    size: int
-    sha256: str
-
-
-class MessageShape(TypedDict):
-    id: int
-    threadId: int
-    sender: str
-    recipient: str
-    body: str
-    kind: Kind
-    createdAt: int
-    crossed: int | None
-    attachments: list[AttachmentShape]
-    members: NotRequired[list[str]]
-    receipts: NotRequired[dict[str, Receipt]]
-    bodyFile: NotRequired[int]
-    excerpt: NotRequired[bool]
-
-
-class Page(TypedDict):
-    messages: list[MessageShape]
-    more: int
-
-
-class Peer(TypedDict):
-    name: str
-    rang: bool
-    lastSeenAt: int
-
-
-class Opened(TypedDict):
-    thread: ThreadShape
-    message: MessageShape | None
-    peers: list[Peer]
-
-
-class Said(TypedDict):
-    message: MessageShape
-
-
-class Stored(Said):
-    peers: list[Peer]
-    skipped: int
-
-
-class Sent(Stored):
-    unseen: int
-    messages: NotRequired[list[MessageShape]]
-    more: NotRequired[int]
-
-
-class Asked(Stored, Page):
-    answer: MessageShape | None
-
-
-class HungUp(TypedDict):
-    thread: ThreadShape
-
-
-class Threads(TypedDict):
-    threads: list[ThreadShape]
-    more: NotRequired[int]
-
-
-class Messages(TypedDict):
-    messages: list[MessageShape]
-    more: NotRequired[int]
-
-
-class Inbox(Page):
-    cursor: int
-    newestId: NotRequired[int]
-    # Only from MCP's `listen` with `ack`.
-    ackedThroughMessageId: NotRequired[int]
-
-
-class Snapshot(Inbox):
-    agents: list[AgentShape]
-    threads: list[ThreadShape]
-    moreThreads: NotRequired[int]
-    leases: list[LeaseShape]
-
-
-class Sender(TypedDict):
-    name: str
-    count: int
-
-
-class Summary(TypedDict):
-    unacked: int
-    unseen: int
-    newestId: int
-    newestAt: NotRequired[int]
-    senders: list[Sender]
-
-
-class Acked(TypedDict):
-    ackedThroughMessageId: int
-    skipped: int
-
-
-class Read(Said):
-    text: NotRequired[str]
-    nextOffset: NotRequired[int]
-
-
-class Uploaded(TypedDict):
-    attachment: AttachmentShape
-
-
-class File(TypedDict):
-    name: str
-    content: bytes

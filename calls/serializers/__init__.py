@@ -1,0 +1,2 @@
+from calls.serializers.inputs import *  # noqa: F403
+from calls.serializers.replies import *  # noqa: F403
