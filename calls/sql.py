@@ -13,6 +13,7 @@ class Member(NamedTuple):
     name: str
     last_seen_at: int
     revoked_at: int | None
+    away_since: int | None
     # Whether it has an open question to answer in this thread.
     owes: bool
 
@@ -72,7 +73,7 @@ class UnackedFrom(NamedTuple):
 def lock_conversation(thread_id: int) -> Conversation | None:
     query = (
         "SELECT p.position, t.last_activity_at, t.ended_at, t.subject, t.is_group,"
-        " a.id, a.name, a.last_seen_at, a.revoked_at,"
+        " a.id, a.name, a.last_seen_at, a.revoked_at, a.away_since,"
         " EXISTS (SELECT 1 FROM calls_question WHERE peer_id = a.id AND thread_id = t.id AND outcome IS NULL)"
         " FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id AND p.left_after IS NULL"
         " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s"

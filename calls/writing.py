@@ -14,6 +14,7 @@ from calls.sql import Conversation, Links
 from calls.store import NO_LINKS, readers, store_message
 from phonebook.agents import require_not_paused
 from phonebook.presence import presence
+from phonebook.roles import live_colleagues
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
 
@@ -240,9 +241,18 @@ def _peers(caller: Caller, conversation: Conversation, *, rung: bool) -> list[s.
     others = readers(conversation, caller.id)
     listening = presence.listening([peer.id for peer in others]) if rung else set()
     return [
-        {"name": peer.name, "rang": peer.id in listening, "lastSeenAt": presence.last_seen(peer.id, peer.last_seen_at)}
+        {
+            "name": peer.name,
+            "rang": peer.id in listening,
+            "lastSeenAt": presence.last_seen(peer.id, peer.last_seen_at),
+            **_absence(caller, peer),
+        }
         for peer in others
     ]
+
+
+def _absence(caller: Caller, peer: sql.Member) -> s.Absence:
+    return {} if peer.away_since is None else {"away": True, "live": live_colleagues(peer.id, but=caller.id)}
 
 
 @Operation(

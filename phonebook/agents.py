@@ -4,9 +4,9 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 
-from phonebook import leases, names, tokens
+from phonebook import leases, names, seats, tokens
 from phonebook import serializers as s
-from phonebook.models import Agent, Invite, Server
+from phonebook.models import Agent, Invite, Seat, Server
 from phonebook.presence import HEARTBEAT_MS, presence
 from phonebook.roles import roles_by_agent, roles_of, set_roles
 from trunkline_core import clock, dialect
@@ -30,13 +30,8 @@ def health() -> s.Health:
 def register(*, invite_code: str, name: str | None = None) -> s.Registered:
     if name is not None:
         names.require_usable(name)
-    now = clock.now()
-    invite = Invite.objects.filter(code_hash=tokens.digest(invite_code.strip()))
-    # The conditional UPDATE picks one winner; a later refusal rolls it back.
-    if not invite.filter(used_at=None, expires_at__gt=now).update(used_at=now):
-        message = "this invite is unknown, spent or expired: ask the operator to run `trunkline admin invite`"
-        raise Refusal("INVITE_INVALID", message)
-    pinned = invite.get().pinned_name
+    invite = spend_invite(invite_code)
+    pinned = invite.pinned_name
     if pinned is not None and name not in (None, pinned):
         raise Refusal("INVITE_INVALID", f"this invite is for the name {names.quoted(pinned)}: register with that name")
     if not (name := name or pinned):
@@ -44,8 +39,24 @@ def register(*, invite_code: str, name: str | None = None) -> s.Registered:
             "name", "is required, because this invite is not pinned to one: add --name with a name for the agent"
         )
     agent, token = _create(name)
-    invite.update(used_by=agent)
+    Invite.objects.filter(id=invite.id).update(used_by=agent)
     return {"name": name, "token": token}
+
+
+def spend_invite(code: str, *, for_machine: bool = False) -> Invite:
+    now = clock.now()
+    invite = Invite.objects.filter(code_hash=tokens.digest(code.strip()))
+    # The conditional UPDATE picks one winner; a later refusal rolls it back.
+    if not invite.filter(used_at=None, expires_at__gt=now).update(used_at=now):
+        command = f"trunkline admin invite{' --machine NAME' if for_machine else ''}"
+        raise Refusal(
+            "INVITE_INVALID", f"this invite is unknown, spent or expired: ask the operator to run `{command}`"
+        )
+    spent = invite.get()
+    if spent.for_machine != for_machine:
+        whose = "a machine's, not an agent's" if spent.for_machine else "an agent's, not a machine's"
+        raise Refusal("INVITE_INVALID", f"this invite is {whose}: run its `trunkline join` line with a current client")
+    return spent
 
 
 @Operation(
@@ -57,6 +68,7 @@ def phonebook(caller: Caller) -> s.Phonebook:
 
 def entries() -> list[s.AgentShape]:
     listening, roles = presence.listening(), roles_by_agent()
+    whereabouts = seats.describe(listening)
     living = Agent.objects.living().values_list("name", "id", "status", "last_seen_at")
     return [
         {
@@ -65,6 +77,7 @@ def entries() -> list[s.AgentShape]:
             "lastSeenAt": presence.last_seen(key, seen_at),
             "listening": key in listening,
             "roles": roles[key],
+            **whereabouts.get(key, {}),
         }
         for name, key, status, seen_at in sorted(living)
     ]
@@ -100,10 +113,14 @@ def invite(*, ttl_hours: float, name: str | None = None) -> s.Invited:
         names.require_usable(name)
         if Agent.objects.living().filter(name=name).exists():
             raise _taken(name)
-    code, now = tokens.new_invite_code(), clock.now()
+    return store_invite(name, ttl_hours)
+
+
+def store_invite(name: str | None, ttl_hours: float, *, for_machine: bool = False) -> s.Invited:
+    code, now = tokens.new_invite_code(for_machine=for_machine), clock.now()
     expires_at = now + round(ttl_hours * clock.HOUR)
     stored = Invite.objects.create(
-        code_hash=tokens.digest(code), pinned_name=name, created_at=now, expires_at=expires_at
+        code_hash=tokens.digest(code), pinned_name=name, for_machine=for_machine, created_at=now, expires_at=expires_at
     )
     return {"id": stored.id, "name": name, "code": code, "expiresAt": expires_at}
 
@@ -122,6 +139,9 @@ def cancel_invite(*, invite_id: int) -> s.Done:
 
 @Operation("rotate", "Give an agent a new token. It keeps its mail.", s.AgentInput)
 def rotate(*, name: str) -> s.Registered:
+    if Seat.objects.filter(agent_id=names.find(name, "name")).exists():
+        cure = "revoke it, and its next session makes a new one"
+        raise Refusal("FORBIDDEN", f"{names.quoted(name)} is a seat, whose token comes from its machine's key: {cure}")
     token = tokens.new_token()
     _change(name, token_hash=tokens.digest(token))
     return {"name": name, "token": token}

@@ -15,6 +15,8 @@ from trunkline_core.operations import Caller, NotYet, Operation, Outcome
 from trunkline_core.wakeups import switchboard
 
 TOPIC_PREFIX = "lease:"
+# `lease run` renews at least every 5 s.
+RUNNER_GRACE_MS = 12 * clock.SECOND
 
 
 def topic(name: str) -> str:
@@ -40,6 +42,7 @@ def list_leases(caller: Caller | None = None) -> s.Leases:
     s.TakeInput,
     waits=True,
     topic=lambda arguments: topic(arguments["name"]),
+    outlasts_session=True,
 )
 def take(
     caller: Caller,
@@ -50,6 +53,7 @@ def take(
     claim: str | None = None,
     fence: int | None = None,
 ) -> Outcome[s.Taken]:
+    _require_standing(caller, claim)
     lease, now = _lock(name)
     if fence is not None and not (lease and lease.fence == fence and _belongs(lease, caller, claim)):
         raise Refusal("LEASE_LOST", f"your lease on {quoted(name)} has ended: stop that work, and take it again")
@@ -91,8 +95,9 @@ def _waiting(name: str, now: int) -> list[str]:
     return lease_queue.names_by_lease(now, name)[name]
 
 
-@Operation("lease-release", "Give up a lease.", s.ReleaseInput)
+@Operation("lease-release", "Give up a lease.", s.ReleaseInput, outlasts_session=True)
 def release(caller: Caller, *, name: str, claim: str | None = None) -> s.Released:
+    _require_standing(caller, claim)
     lease, now = _lock(name)
     if lease and not _belongs(lease, caller, claim):
         raise _taken(lease, caller, now)
@@ -114,6 +119,27 @@ def release_all(agent_id: int) -> None:
     theirs = Lease.objects.filter(holder_id=agent_id)
     switchboard.ring_on_commit([topic(name) for name in theirs.values_list("name", flat=True)])
     theirs.update(holder=None)
+
+
+def release_for_absence(agent_id: int, *, is_reachable: bool) -> None:
+    """Frees the leases of an agent whose session is over. One with a claim is a `lease run`'s, which may go on.
+
+    That one must soon renew, if its machine can reach us. If not, its command may run for as long as it was promised.
+    """
+    for name in sorted(held(dialect.database_now()).filter(holder_id=agent_id).values_list("name", flat=True)):
+        lease, now = _lock(name)
+        if lease is None or lease.holder_id != agent_id:
+            continue
+        if lease.claim_hash is None:
+            _free(lease)
+        elif is_reachable and lease.expires_at > now + RUNNER_GRACE_MS:
+            Lease.objects.filter(id=lease.id).update(expires_at=now + RUNNER_GRACE_MS)
+
+
+def _require_standing(caller: Caller, claim: str | None) -> None:
+    """A `lease run` may outlive the session that started it, and touches only the lease that bears its claim."""
+    if caller.superseded and claim is None:
+        raise caller.superseded
 
 
 def _lock(name: str) -> tuple[Lease | None, int]:

@@ -45,6 +45,76 @@ class Role(models.Model):
         return f"@{self.name}"
 
 
+class MachineQuerySet(models.QuerySet["Machine"]):
+    def living(self) -> "MachineQuerySet":
+        return self.filter(revoked_at=None)
+
+
+class Machine(models.Model):
+    name = models.TextField()
+    key_hash = models.CharField(max_length=64, unique=True)
+    # The machine whose local server this is.
+    is_own = models.BooleanField(default=False)
+    created_at = models.BigIntegerField()
+    revoked_at = models.BigIntegerField(null=True)
+
+    objects = MachineQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=Q(revoked_at=None), name="one_living_machine_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Repository(models.Model):
+    """A repository with its worktrees, or a plain folder, on one machine. `label` is its seats' role."""
+
+    machine = models.ForeignKey(Machine, models.PROTECT, related_name="repositories")
+    label = models.TextField()
+    path = models.TextField()
+    id_hash = models.CharField(max_length=64)
+    origin_hash = models.CharField(max_length=64, null=True)
+
+    def __str__(self) -> str:
+        return self.label
+
+
+class Seat(models.Model):
+    """What makes an agent the place of one session after another."""
+
+    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="seat")
+    repository = models.ForeignKey(Repository, models.PROTECT, related_name="seats")
+    harness = models.TextField()
+    folder = models.TextField()
+    branch = models.TextField(null=True)
+    # Its name was chosen, so it goes only to a session that asks for that name.
+    is_named = models.BooleanField(default=False)
+    # The session that holds it, or held it last.
+    session_hash = models.CharField(max_length=64, default="")
+    # On the database's clock; null while the seat is away.
+    held_until = models.BigIntegerField(null=True, db_index=True)
+    # That session said that it had ended, and did not merely fall silent.
+    has_left = models.BooleanField(default=False)
+    is_working = models.BooleanField(default=False)
+    wakeable_until = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.agent)
+
+    def is_held(self, now: int) -> bool:
+        return self.held_until is not None and self.held_until > now
+
+
+class Conversation(models.Model):
+    """A harness's own id for a session that has had this seat, by which it is known when it is resumed."""
+
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="conversations")
+    id_hash = models.CharField(max_length=64, db_index=True)
+
+
 class Invite(models.Model):
     code_hash = models.CharField(max_length=64, unique=True)
     pinned_name = models.TextField(null=True)
@@ -52,6 +122,8 @@ class Invite(models.Model):
     expires_at = models.BigIntegerField()
     used_by = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)
     used_at = models.BigIntegerField(null=True)
+    # Then `pinned_name` is the machine's.
+    for_machine = models.BooleanField(db_default=False)
 
     def __str__(self) -> str:
         return f"invite #{self.pk}"

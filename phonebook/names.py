@@ -11,6 +11,7 @@ from trunkline_core.errors import Refusal, invalid
 from trunkline_core.fields import Text
 
 OPERATOR = "operator"
+NAME_CHARS, ROLE_CHARS = 31, 40
 RULE = "must be 2 to 31 lower-case letters, digits or hyphens, and cannot start with a hyphen"
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,30}")
 ROLE_RULE = "must be 1 to 40 letters, digits, hyphens, dots or underscores, such as reviewer"

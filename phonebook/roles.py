@@ -47,6 +47,12 @@ def holders(role: str) -> list[Holder]:
     ]
 
 
+def live_colleagues(agent_id: int, *, but: int) -> list[str]:
+    """The agents that share a role with this one, and are not away."""
+    live = Agent.objects.living().filter(roles__name__in=roles_of(agent_id), away_since=None).exclude(id=but)
+    return sorted(set(live.values_list("name", flat=True)))[:ROLES_NAMED]
+
+
 def nobody_holds(role: str, caller_id: int) -> Refusal:
     others = Role.objects.filter(agent__revoked_at=None).exclude(agent_id=caller_id)
     known = sorted(set(others.values_list("name", flat=True)))

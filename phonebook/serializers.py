@@ -1,12 +1,13 @@
 """What the phonebook's operations take, as serializers, and give, as typed dictionaries."""
 
-from typing import NotRequired, TypedDict
+import re
+from typing import Literal, NotRequired, TypedDict
 
 from rest_framework import serializers as drf
 
 from phonebook.names import ROLE, ROLE_RULE, as_role, name_field
 from trunkline_core import limits
-from trunkline_core.fields import Id, Input, Items, Number, Text, wait_field
+from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, wait_field
 
 
 class RegisterInput(Input):
@@ -19,15 +20,58 @@ class RegisterInput(Input):
         return code
 
 
+class JoinMachineInput(Input):
+    inviteCode = Text(200)
+
+
 class CheckinInput(Input):
     status = Text(limits.STATUS_CHARS, required=False, allow_blank=True)
     roles = Items(name_field(), limits.ROLES_PER_AGENT, required=False)
 
     def validate_roles(self, typed: list[str]) -> list[str]:
-        roles = list(map(as_role, typed))
-        if not all(map(ROLE.fullmatch, roles)):
-            raise drf.ValidationError(f"each {ROLE_RULE}")
-        return roles
+        return _roles(typed)
+
+
+def _roles(typed: list[str]) -> list[str]:
+    roles = list(map(as_role, typed))
+    if not all(map(ROLE.fullmatch, roles)):
+        raise drf.ValidationError(f"each {ROLE_RULE}")
+    return roles
+
+
+class RenewSeatInput(Input):
+    presence = Choice(["working", "idle"], required=False)
+    wakeable = Flag(required=False)
+    branch = Text(limits.BRANCH_CHARS, required=False, allow_blank=True)
+    holdSeconds = Number(1, limits.SEAT_HOLD_SECONDS, required=False)
+
+
+class TakeSeatInput(RenewSeatInput):
+    key = Text(limits.KEY_CHARS)
+    harness = Text(10)
+    folder = Text(limits.PATH_CHARS)
+    session = Text(limits.PATH_CHARS, required=False)
+    conversation = Text(limits.PATH_CHARS, required=False)
+    repository = Text(limits.PATH_CHARS, required=False)
+    repositoryId = Text(limits.PATH_CHARS, required=False)
+    origin = Text(limits.PATH_CHARS, required=False)
+    name = name_field(required=False)
+    role = Text(limits.NOTE_CHARS, required=False)
+    headless = Flag(required=False)
+
+    def validate_harness(self, harness: str) -> str:
+        if not re.fullmatch("[a-z0-9]+", harness):
+            raise drf.ValidationError("must be lower-case letters and digits, such as claude")
+        return harness
+
+    def validate_name(self, name: str) -> str:
+        return name.strip().lower()
+
+    def validate_role(self, typed: str) -> list[str]:
+        roles = typed.replace(",", " ").split()
+        if len(roles) > limits.ROLES_PER_AGENT:
+            raise drf.ValidationError(f"has {len(roles)} roles and the limit is {limits.ROLES_PER_AGENT}")
+        return _roles(roles)
 
 
 class LeaseNameInput(Input):
@@ -68,6 +112,10 @@ class InviteInput(Input):
         return hours
 
 
+class MachineInviteInput(InviteInput):
+    name = name_field()
+
+
 class CancelInviteInput(Input):
     inviteId = Id()
 
@@ -89,7 +137,17 @@ class Me(TypedDict):
     pauseReason: NotRequired[str]
 
 
-class AgentShape(TypedDict):
+class Whereabouts(TypedDict):
+    """Only a seat has these, and that of plain terminals only the first three."""
+
+    machine: NotRequired[str]
+    folder: NotRequired[str]
+    branch: NotRequired[str | None]
+    presence: NotRequired[Literal["working", "idle", "away"]]
+    wakeable: NotRequired[bool]
+
+
+class AgentShape(Whereabouts):
     name: str
     status: str | None
     lastSeenAt: int
@@ -132,6 +190,43 @@ class Invited(TypedDict):
     name: str | None
     code: str
     expiresAt: int
+
+
+class MachineJoined(TypedDict):
+    name: str
+    key: str
+
+
+class MachineShape(TypedDict):
+    name: str
+    joinedAt: int
+    seats: int
+    live: int
+
+
+class Machines(TypedDict):
+    machines: list[MachineShape]
+
+
+class MachineRevoked(TypedDict):
+    name: str
+    seats: list[str]
+
+
+class Seated(TypedDict):
+    name: str
+    token: str
+    roles: list[str]
+    machine: str
+    folder: str
+    holdSeconds: int
+    # The session did not hold the seat just before.
+    fresh: bool
+
+
+class Renewed(TypedDict):
+    held: bool
+    holdSeconds: int
 
 
 class Done(TypedDict):

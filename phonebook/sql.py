@@ -13,6 +13,10 @@ def caller_with(token_hash: str) -> Caller | None:
     return Caller(*found[0]) if found else None
 
 
+def session_hash_of(agent_id: int) -> str:
+    return str(rows("SELECT session_hash FROM phonebook_seat WHERE agent_id = %s", [agent_id])[0][0])
+
+
 def living_agent_id(name: str) -> int | None:
     found = rows("SELECT id FROM phonebook_agent WHERE name = %s AND revoked_at IS NULL", [name])
     return int(found[0][0]) if found else None

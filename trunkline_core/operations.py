@@ -21,6 +21,9 @@ class Caller:
     id: int
     name: str
     pause_reason: str | None = None
+    # Where a token belongs to one session of the agent: which, and the refusal for it once another has its place.
+    session: str | None = None
+    superseded: Refusal | None = None
     key: str | None = None
     # A person is looking through a browser, so nothing counts as shown.
     peeking: bool = False
@@ -70,6 +73,8 @@ class Operation:
     writes: bool = True
     # Takes longer the more data there is. It runs apart from quick requests, and writes only by returning `Write`.
     lengthy: bool = False
+    # Is run for a superseded caller too, and decides by itself whether to refuse.
+    outlasts_session: bool = False
     # Takes an idempotency key.
     keyed: bool = False
     # Has `waitMs`. It is rung for the caller's mail or, if there is a `topic`, for that.

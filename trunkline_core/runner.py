@@ -162,6 +162,8 @@ class Invocation:
 
     def _authenticate(self) -> Caller:
         caller = authenticate(self.token)
+        if caller.superseded and not self.operation.outlasts_session:
+            raise caller.superseded
         if self.claimed_name is not None and self.claimed_name.lower() != caller.name.lower():
             raise Refusal("UNAUTHORIZED", "that token belongs to another name: sign in with its own")
         self.caller, caller.peeking, caller.afterwards = caller, self.peeking, self._afterwards

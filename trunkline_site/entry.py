@@ -11,13 +11,18 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from trunkline_site.local import adopt_database
+
 OUR_SETTINGS = "trunkline_site.settings"
 NAMED_SETTINGS = os.environ.get("DJANGO_SETTINGS_MODULE", "").strip() or OUR_SETTINGS
 
 
 def main(argv: list[str], program: str = "trunkline") -> int:
     # Only the console pays for loading the Django admin.
-    is_console = [word for word in argv if word != "--json"][:2] == ["admin", "console"]
+    words = [word for word in argv if word != "--json"]
+    is_console = words[:2] == ["admin", "console"]
+    if words[:1] == ["admin"] and chosen_settings() == OUR_SETTINGS:
+        adopt_database()
     try:
         _load(chosen_settings())
         os.environ["DJANGO_SETTINGS_MODULE"] = "trunkline_site.console_settings" if is_console else chosen_settings()

@@ -18,6 +18,7 @@ THREAD_TTL_HOURS = environment.number("TRUNKLINE_THREAD_TTL_HOURS", 24, most=10*
 RATE_LIMIT = environment.number("TRUNKLINE_RATE_LIMIT", 600, most=10**9)
 MAX_FILE_BYTES = environment.number("TRUNKLINE_MAX_FILE_MIB", 25, least=1, most=256) * 2**20
 METRICS_PORT = environment.number("TRUNKLINE_METRICS_PORT", 0, most=65_535)
+IDLE_SECONDS = environment.number("TRUNKLINE_IDLE_SECONDS", 3600, most=10**9)
 SERVER = environment.choice("TRUNKLINE_SERVER", ("daphne", "uvicorn"))
 REDIS_URL = environment.url("TRUNKLINE_REDIS", ("redis", "rediss", "unix"))
 DATABASES = {"default": environment.database("TRUNKLINE_DB", "trunkline.db")}

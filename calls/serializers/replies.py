@@ -58,7 +58,14 @@ class Page(TypedDict):
     more: int
 
 
-class Peer(TypedDict):
+class Absence(TypedDict):
+    """Only for a peer that is away: `live` names others of its role."""
+
+    away: NotRequired[bool]
+    live: NotRequired[list[str]]
+
+
+class Peer(Absence):
     name: str
     rang: bool
     lastSeenAt: int

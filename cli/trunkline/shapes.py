@@ -24,6 +24,11 @@ class Agent(TypedDict):
     lastSeenAt: int
     listening: bool
     roles: NotRequired[list[str]]
+    machine: NotRequired[str]
+    folder: NotRequired[str]
+    branch: NotRequired[str | None]
+    presence: NotRequired[Literal["working", "idle", "away"]]
+    wakeable: NotRequired[bool]
 
 
 class Thread(TypedDict):
@@ -72,6 +77,8 @@ class Peer(TypedDict):
     name: str
     rang: bool
     lastSeenAt: int
+    away: NotRequired[bool]
+    live: NotRequired[list[str]]
 
 
 class Lease(TypedDict):

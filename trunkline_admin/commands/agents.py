@@ -1,30 +1,36 @@
-"""The verbs on agents, invites and leases."""
+"""The verbs on agents, machines, invites and leases."""
 
 import shlex
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
-from phonebook import agents, leases
+from phonebook import agents, leases, machines
 from phonebook.models import Agent
 from phonebook.serializers import Named, Registered
 from trunkline.terminal import output
 from trunkline.terminal.plain import escape, iso, quoted
 from trunkline_admin import invitation
-from trunkline_admin.commands.printing import say, say_json, say_secret
+from trunkline_admin.commands.printing import counted, say, say_json, say_secret
 from trunkline_core.runner import run_as_operator
 
 
 def invite(args: Namespace) -> None:
-    pin = {} if args.name is None else {"name": _meant(args.name)}
-    made = run_as_operator(agents.invite, {"ttlHours": args.ttl_hours, **pin})
+    name = args.name if args.machine is None else args.machine
+    pin = {} if name is None else {"name": _meant(name)}
+    made = run_as_operator(
+        agents.invite if args.machine is None else machines.invite_machine, {"ttlHours": args.ttl_hours, **pin}
+    )
     join = invitation.join_line(made["code"])
     line = f"invite (single-use, expires {iso(made['expiresAt'])}): {made['code']}"
     say_secret(
         output.as_json({**made, "join": join}) if args.json else line,
         if_lost=f"invite #{made['id']} is lost: make another",
     )
-    output.warn(f"in the agent's folder, run{'' if made['name'] else ' this, and add --name with a name for it'}:")
+    if args.machine is not None:
+        output.warn("on that machine, run this and then `trunkline setup`:")
+    else:
+        output.warn(f"in the agent's folder, run{'' if made['name'] else ' this, and add --name with a name for it'}:")
     output.warn(join)
     if warning := invitation.join_warning():
         output.warn(f"warning: {warning}")
@@ -33,6 +39,7 @@ def invite(args: Namespace) -> None:
 def invites(args: Namespace) -> None:
     listed: list[dict[str, Any]] = [
         {"id": invite.id, "name": invite.pinned_name, "createdAt": invite.created_at, "expiresAt": invite.expires_at}
+        | ({"machine": True} if invite.for_machine else {})
         for invite in agents.open_invites()
     ]
     if args.json:
@@ -44,7 +51,7 @@ def invites(args: Namespace) -> None:
 
 
 def _invite_line(invite: dict[str, Any]) -> str:
-    pin = "" if invite["name"] is None else f"  name={escape(invite['name'])}"
+    pin = "" if invite["name"] is None else f"  {'machine' if 'machine' in invite else 'name'}={escape(invite['name'])}"
     return f"#{invite['id']}  expires={iso(invite['expiresAt'])}{pin}"
 
 
@@ -79,8 +86,24 @@ def list_agents(args: Namespace) -> None:
         output.warn("no agents: invite one with `trunkline admin invite`")
 
 
+def list_machines(args: Namespace) -> None:
+    listed = run_as_operator(machines.list_machines, {})
+    if args.json:
+        say_json(listed)
+    elif rows := listed["machines"]:
+        say(
+            *(f"{row['name']}  joined={iso(row['joinedAt'])}  seats={row['seats']}  live={row['live']}" for row in rows)
+        )
+    else:
+        output.warn("no machines: invite one with `trunkline admin invite --machine NAME`")
+
+
 def revoke(args: Namespace) -> None:
-    _change(agents.revoke, args.name, "revoked")
+    if args.machine is None:
+        _change(agents.revoke, args.name, "revoked")
+    else:
+        ended = run_as_operator(machines.revoke_machine, {"name": args.machine.strip().lower()})
+        say(f"machine {quoted(ended['name'])} revoked, with {counted(len(ended['seats']), 'seat')}")
 
 
 def pause(args: Namespace) -> None:

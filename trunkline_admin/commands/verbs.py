@@ -45,8 +45,11 @@ def build_parser(program: str) -> Parser:
 
 def _add_agent_verbs(verbs: _Verbs) -> None:
     summary = "make a single-use invite, and the line that joins with it"
-    invite = verbs.add("invite", "agents.invite", summary, "", "--name alice --ttl-hours 2", json=True)
-    invite.add_argument("--name", help="only this name can use it")
+    examples = ("", "--name alice --ttl-hours 2", "--machine laptop")
+    invite = verbs.add("invite", "agents.invite", summary, *examples, json=True)
+    invited = invite.add_mutually_exclusive_group()
+    invited.add_argument("--name", help="only this name can use it")
+    invited.add_argument("--machine", metavar="NAME", help="for a whole machine: each session there gets an agent")
     invite.add_argument("--ttl-hours", type=_amount, default=24, metavar="HOURS", help="how long it lasts (default 24)")
     verbs.add("invites", "agents.invites", "list the invites that can still be used", json=True)
     cancel = verbs.add("cancel-invite", "agents.cancel_invite", "void an invite", "3")
@@ -55,7 +58,13 @@ def _add_agent_verbs(verbs: _Verbs) -> None:
     verbs.add("list", "agents.list_agents", "list the agents", json=True)
     verbs.add_for_agent("rotate", "replace an agent's token; it keeps its mail", json=True)
     verbs.add("rotate-tls", "tls.rotate_tls", "replace the TLS key; agents then need its new pin", json=True)
-    verbs.add_for_agent("revoke", "remove an agent for good, and free its name")
+    verbs.add("machines", "agents.list_machines", "list the machines whose sessions take seats", json=True)
+    summary = "remove an agent or a machine for good, and free its name"
+    revoked = verbs.add("revoke", "agents.revoke", summary, "alice", "--machine laptop").add_mutually_exclusive_group(
+        required=True
+    )
+    revoked.add_argument("name", nargs="?", metavar="NAME", help="the agent")
+    revoked.add_argument("--machine", metavar="NAME", help="end this machine's key, and all its seats")
     pause = verbs.add_for_agent("pause", "refuse an agent's sends; its mail keeps collecting", 'bob --reason "looping"')
     pause.add_argument("--reason", default="", metavar="TEXT", help="the agent reads this in each refusal")
     verbs.add_for_agent("resume", "let a paused agent send again")

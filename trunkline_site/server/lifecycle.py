@@ -1,6 +1,8 @@
 """What runs beside the requests, and the orderly end of a server."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from django.conf import settings
@@ -18,6 +20,8 @@ SIGN_OFF_SECONDS = 2
 class Lifecycle:
     def __init__(self) -> None:
         self.requests = 0
+        self.last_request_at = time.monotonic()
+        self.before_stopping: list[Callable[[], None]] = []
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
@@ -33,6 +37,8 @@ class Lifecycle:
 
     async def stop(self) -> None:
         """Parked polls get an empty batch, and requests under way get their replies."""
+        for step in self.before_stopping:
+            step()
         switchboard.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):

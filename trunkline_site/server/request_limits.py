@@ -1,6 +1,7 @@
 """ASGI middleware that reads each request's body within the limits of size and time, before any app sees it."""
 
 import asyncio
+import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from io import BytesIO
 
@@ -41,6 +42,7 @@ class RequestLimits:
             await body.refuse(Outgoing.refusing(as_refusal(error)), send)
         finally:
             lifecycle.requests -= 1
+            lifecycle.last_request_at = time.monotonic()
 
     async def _admit(self, scope: Scope, receive: Receive, body: "Body") -> AbstractAsyncContextManager[None]:
         """An upload may be larger than any other request, but only from a known agent, and in its turn."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from calls import attachments, handover, idempotency, sql
+from phonebook import seats
 from phonebook.leases import TOPIC_PREFIX
 from phonebook.presence import HEARTBEAT_MS, presence
 from trunkline_core import dialect, workers
@@ -23,7 +24,10 @@ AGENTS_PER_QUERY = 2_000
 
 # A step does a little of the work that time has made due, and says whether there may be more.
 Step = Callable[[], bool]
-DUE_STEPS: Sequence[Step] = (handover.sweep,)
+DUE_STEPS: Sequence[Step] = (
+    seats.Sweep(),
+    handover.sweep,
+)
 TIDYING_STEPS: Sequence[Step] = (attachments.sweep, idempotency.sweep)
 
 

@@ -12,6 +12,7 @@ import httpx
 
 from trunkline.errors import BAD_REPLY, UNREACHABLE, TrunklineError
 from trunkline.identity import Identity
+from trunkline.local import transport as local
 from trunkline.terminal import output
 from trunkline.transport.connection import FIRST_PAUSE, LONGEST_PAUSE, RETRIED_STATUSES, RETRY_SECONDS, SILENCE_SECONDS
 from trunkline.transport.failures import diagnose
@@ -104,7 +105,9 @@ class Endpoint:
             headers = checked.headers
         headers.update({"Accept": "application/json, text/event-stream", "Content-Type": "application/json"})
         transport = httpx.AsyncHTTPTransport(verify=verification(self.url, identity.trust), proxy=proxy_for(self.url))
-        self.http = httpx.AsyncClient(base_url=self.url, headers=headers, transport=transport)
+        if local.is_local(self.url):
+            transport = local.AsyncTransport()
+        self.http = httpx.AsyncClient(base_url=checked.base_url, headers=headers, transport=transport)
         self._reached = False
 
     async def answer(self, request: Request, agreed_version: str | None = None) -> Message:

@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 
 from trunkline.errors import TrunklineError
+from trunkline.local import transport as local
 from trunkline.transport.trust import USUAL, Trust
 from trunkline.version import __version__
 
@@ -17,6 +18,8 @@ from trunkline.version import __version__
 def clean_url(text: str) -> str:
     """A server's URL as people paste it, without a trailing slash. A path prefix is kept."""
     url = text.strip().rstrip("/")
+    if url == local.URL:
+        return url
     try:
         parsed = httpx.URL(url)
         valid = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16
@@ -39,7 +42,7 @@ def clean_token(text: str) -> str:
 def proxy_for(url: str) -> str | None:
     """The proxy that the environment sets for this URL. Traffic to this machine never takes one."""
     parsed = httpx.URL(url)
-    if _is_loopback(parsed.host):
+    if url == local.URL or _is_loopback(parsed.host):
         return None
     proxies = getproxies()
     proxy = proxies.get(parsed.scheme) or proxies.get("all")
@@ -58,6 +61,8 @@ def http_client(url: str, token: str | None, trust: Trust = USUAL) -> httpx.Clie
     headers = {"User-Agent": f"trunkline/{__version__}", "Accept": "application/json"}
     if token is not None:
         headers["Authorization"] = f"Bearer {clean_token(token)}"
+    if local.is_local(url):
+        return httpx.Client(base_url=local.BASE_URL, headers=headers, transport=local.Transport())
     try:
         transport = httpx.HTTPTransport(verify=verification(url, trust), proxy=proxy_for(url))
     except OSError as error:

@@ -15,10 +15,11 @@ from phonebook.models import Agent
 from phonebook.presence import presence
 from trunkline_admin import tls_key
 from trunkline_admin.invitation import is_loopback, url_by_settings
-from trunkline_admin.storage.opening import describe, open_database
+from trunkline_admin.storage.opening import database_file, describe, open_database
 from trunkline_core import environment
 from trunkline_core.errors import first_line
 from trunkline_site.entry import NAMED_SETTINGS, OUR_SETTINGS, chosen_settings
+from trunkline_site.local import LocalServer, unused_database
 from trunkline_site.server.certificate import certificate
 from trunkline_site.server.encryption import Listener
 
@@ -34,6 +35,7 @@ It takes its settings from the environment:
 class Command(BaseCommand):
     help = "Migrate the database and run the server, until SIGTERM or Ctrl-C."
     requires_system_checks = []
+    stealth_options = ("local",)
     suppressed_base_arguments = {"--version", "--verbosity", "--settings", "--pythonpath", "--traceback"}
     suppressed_base_arguments |= {"--no-color", "--force-color"}
 
@@ -46,11 +48,11 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            self._serve()
+            self._serve(options.get("local"))
         except CommandError as problem:
             raise ImproperlyConfigured(problem) from None  # the entry point prints it as one line
 
-    def _serve(self) -> None:
+    def _serve(self, local: LocalServer | None) -> None:
         _import_drf_alone()
         from trunkline_site.routing import router, settings_that_need_django
         from trunkline_site.server import open_files
@@ -68,9 +70,14 @@ class Command(BaseCommand):
         # The port first: it may be in use by 0.2, whose database must then stay as it is.
         with _bind(settings.PORT, "TRUNKLINE_PORT") as listener:
             open_database()
+            if local:
+                local.enrol()
             _prepare_tls()
-            presence.url = url_by_settings(listener.getsockname()[1])
-            greeting = "\n".join([_greeting(listener.getsockname()[1]), *_on_settings(settings_that_need_django())])
+            port = listener.getsockname()[1]
+            presence.url = url_by_settings(port)
+            greeting = "\n".join(
+                [_greeting(port, local), *_on_local_database(), *_on_settings(settings_that_need_django())]
+            )
             if settings.METRICS_PORT:
                 _bind(settings.METRICS_PORT, "TRUNKLINE_METRICS_PORT").close()
                 import_module("trunkline_site.server.metrics").serve(settings.BIND, settings.METRICS_PORT)
@@ -80,7 +87,13 @@ class Command(BaseCommand):
             application = RequestLimits(router(fast=True))
             sys.setswitchinterval(SWITCH_SECONDS)
             gc.freeze()  # the collector need not walk all these modules again
-            server.run(application, [Listener(listener, settings.TLS != "off")], lambda: print(greeting, flush=True))
+
+            def ready() -> None:
+                if local:
+                    local.announce(port)
+                print(greeting, flush=True)
+
+            server.run(application, [Listener(listener, settings.TLS != "off")], ready)
 
 
 def _usage_error(message: str) -> NoReturn:
@@ -107,17 +120,23 @@ def _prepare_tls() -> None:
         print(f"warning: {risk}: set TRUNKLINE_TLS=auto, unless a VPN or a proxy encrypts them", file=sys.stderr)
 
 
-def _greeting(port: int) -> str:
+def _greeting(port: int, local: LocalServer | None) -> str:
     host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
     line = f"trunkline listening on {host}:{port} (db: {describe()})"
     if settings.TLS != "off":
         line += (
             f"\nIt speaks only https://, with {f'the pin {certificate.pin}' if certificate.pin else settings.TLS_CERT}"
         )
-    if Agent.objects.living().exists():
+    if local or Agent.objects.living().exists():
         return line
     program = "python manage.py" if sys.argv[0].endswith("manage.py") else "trunkline"
     return f"{line}\nThe phonebook is empty. Invite the first agent from this folder with: {program} admin invite"
+
+
+def _on_local_database() -> list[str]:
+    if (folder := unused_database()) is None or folder.database == database_file():
+        return []
+    return [f"This is not the local server of `trunkline setup`, whose agents and mail are in {folder.database}."]
 
 
 def _on_settings(need_django: list[str]) -> list[str]:
