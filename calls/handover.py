@@ -166,7 +166,8 @@ def _pass_on(row: Question, trouble: Trouble, successor: Line, reservation: Rese
     _withdraw(row, f"has gone to another holder of @{row.role}, as {row.peer.name} {WHY[trouble]}: leave it")
     questions.end(Question.objects.filter(id=row.id), questions.PASSED, trouble=trouble)
     files = attachments.copies_of(asked.id) if asked.has_files else []
-    posed = store_message(conversation, successor.caller, asked.body, attachments=files, links=Links(is_question=True))
+    links = Links(is_question=True, choices=asked.choices)
+    posed = store_message(conversation, successor.caller, asked.body, attachments=files, links=links)
     kept = ("message_id", "asker_id", "asked_at", "deadline_at", "role", "subject", "pickup_ms")
     Question.objects.create(
         **{column: getattr(row, column) for column in kept},

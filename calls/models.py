@@ -76,6 +76,8 @@ class Message(models.Model):
     effect = models.CharField(max_length=8, choices=Effect, null=True)
     # True or null.
     is_question = models.BooleanField(null=True)
+    # The answers that its writer offers, one on each line.
+    choices = ExactText(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["thread", "id"], name="history")]

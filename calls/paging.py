@@ -105,6 +105,8 @@ def message_view(
         "replyTo": links.reply_to,
         "question": bool(links.is_question),
     }
+    if links.choices:
+        view["choices"] = links.choices.split("\n")
     if links.question_id:
         view["questionId"] = links.question_id
     if links.effect == Effect.PROGRESS:
@@ -130,7 +132,8 @@ def receipt(shown_at: int | None, acked_at: int | None) -> Receipt:
 
 def _view(letter: Letter, reader: str) -> MessageShape:
     sender, body = OPERATOR if letter.sender is None else letter.sender, unpack(letter.stored_body)
-    links = Links(letter.reply_to, letter.question_id, letter.effect, letter.is_question)
+    choices = letter.stored_choices and unpack(letter.stored_choices)
+    links = Links(letter.reply_to, letter.question_id, letter.effect, letter.is_question, choices)
     subject, at = unpack(letter.stored_subject), letter.created_at
     return message_view(
         letter.id, letter.thread_id, subject, sender, reader, body, letter.kind, at, letter.crossed, links
@@ -187,6 +190,8 @@ def _text_length(text: str) -> int:
 
 def _printed_length(view: MessageShape) -> int:
     files = sum(ATTACHMENT_CHARS + len(attachment["name"]) for attachment in view["attachments"])
-    names = sum(len(name) + 12 for name in (*view.get("members", ()), *view.get("receipts", ())))
+    names = sum(
+        len(name) + 12 for name in (*view.get("members", ()), *view.get("receipts", ()), *view.get("choices", ()))
+    )
     links = LINK_CHARS if view["replyTo"] or view["question"] or "questionId" in view else 0
     return FRAME_CHARS + _text_length(view["subject"]) + _text_length(view["body"]) + files + names + links

@@ -2,7 +2,7 @@
 
 import re
 
-from django.db.models import Min
+from django.db.models import Min, Q
 
 from calls import attachments, mailbox, paging, sql, threads
 from calls import serializers as s
@@ -114,9 +114,7 @@ def search(
     own = Participant.objects.filter(agent_id=caller.id, **({"thread_id": thread_id} if thread_id else {}))
     scope = threads.readable(caller) if thread_id is None else threads.readable_in(caller, thread_id)
     if sender is not None:
-        scope = (
-            scope.filter(sender=None) if _means_operator(sender) else scope.filter(sender_id__in=_agents_named(sender))
-        )
+        scope = scope.filter(_written_by(sender))
     named = Thread.objects.filter(id__in=own.values("thread_id"), subject__mentions=text)
     firsts = scope.filter(thread_id__in=named.values("id")).values("thread_id").annotate(first=Min("id"))
     if before_id is not None:
@@ -126,13 +124,12 @@ def search(
     return {"messages": [_around(text, view) for view in paging.render(caller, sql.letters(caller.id, ids))]}
 
 
-def _means_operator(name: str) -> bool:
-    return name == names.OPERATOR and not Agent.objects.filter(name=name).exists()
-
-
-def _agents_named(name: str) -> list[int]:
-    """Revoked ones too: their messages are still in the threads."""
-    return list(Agent.objects.filter(name=name).values_list("id", flat=True)) or [names.find(name, "from")]
+def _written_by(name: str) -> Q:
+    """Revoked agents too: their messages are still in the threads."""
+    named = list(Agent.objects.filter(name=name).values_list("id", flat=True))
+    if names.is_the_person(name):
+        return Q(sender=None) | Q(sender_id__in=named)
+    return Q(sender_id__in=named or [names.find(name, "from")])
 
 
 def _around(text: str, view: s.MessageShape) -> s.MessageShape:

@@ -30,12 +30,13 @@ class Conversation(NamedTuple):
 
 
 class Links(NamedTuple):
-    """How a message bears on others."""
+    """How a message bears on others, and the answers that it offers."""
 
     reply_to: int | None = None
     question_id: int | None = None
     effect: str | None = None
     is_question: bool | None = None
+    choices: str | None = None
 
 
 class Letter(NamedTuple):
@@ -55,6 +56,7 @@ class Letter(NamedTuple):
     question_id: int | None
     effect: str | None
     is_question: bool | None
+    stored_choices: str | None
     crossed: int | None
     shown_at: int | None
     acked_at: int | None
@@ -126,8 +128,8 @@ def insert_message(
 ) -> int:
     inserted = rows(
         "INSERT INTO calls_message (thread_id, sender_id, kind, created_at, has_files, body,"
-        f" reply_to, question_id, effect, is_question) VALUES ({places(10)}) RETURNING id",
-        [thread_id, sender_id, kind, now, has_files, pack(body), *links],
+        f" reply_to, question_id, effect, is_question, choices) VALUES ({places(11)}) RETURNING id",
+        [thread_id, sender_id, kind, now, has_files, pack(body), *links[:-1], links.choices and pack(links.choices)],
     )
     return int(inserted[0][0])
 
@@ -147,7 +149,8 @@ def touch_thread(thread_id: int, now: int) -> None:
 
 _LETTER = (
     "SELECT m.id, m.thread_id, m.sender_id, a.name, m.kind, m.created_at, m.has_files, m.body, t.is_group,"
-    " t.subject, m.reply_to, m.question_id, m.effect, m.is_question, d.crossed, d.shown_at, d.acked_at FROM "
+    " t.subject, m.reply_to, m.question_id, m.effect, m.is_question, m.choices,"
+    " d.crossed, d.shown_at, d.acked_at FROM "
 )
 _THREAD_AND_SENDER = " JOIN calls_thread t ON t.id = m.thread_id LEFT JOIN phonebook_agent a ON a.id = m.sender_id"
 

@@ -92,7 +92,7 @@ def _shut_out(caller: Caller, thread_id: int) -> Refusal | None:
 def find_peer(caller: Caller, name: str, field: str = "to") -> int:
     if name == caller.name:
         raise invalid(field, "is your own name: name another agent")
-    return names.find(name, field)
+    return names.operator_id() if names.is_the_person(name) else names.find(name, field)
 
 
 def thread_id_with(caller: Caller, peer_id: int, *, any_will_do: bool = False) -> int | None:

@@ -12,7 +12,9 @@ from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
 from calls.sql import Conversation, Links
 from calls.store import NO_LINKS, readers, store_message
+from phonebook import names
 from phonebook.agents import require_not_paused
+from phonebook.models import Agent
 from phonebook.presence import presence
 from phonebook.roles import live_colleagues
 from trunkline_core.errors import Refusal, invalid
@@ -26,6 +28,7 @@ class ContentFields(TypedDict, total=False):
     attachments: Sequence[int]
     files: Sequence[Mapping[str, str]]
     body_file: int
+    choices: Sequence[str]
 
 
 @dataclass(slots=True)
@@ -36,10 +39,13 @@ class Content:
     attachments: Sequence[int] = ()
     files: Sequence[Mapping[str, str]] = ()
     body_file: int | None = None
+    choices: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.body is not None and self.body_file is not None:
             raise invalid("bodyFile", "stands in place of body: give one of them")
+        if self.choices and self.is_empty:
+            raise invalid("body", "is required, to say what the choices are about")
 
     @property
     def has_files(self) -> bool:
@@ -151,11 +157,11 @@ def require_one_target(to: str | None, thread_id: int | None, reply_to: int | No
 def enter_target(
     caller: Caller, to: str | None, thread_id: int | None, reply_to: int | None, body: str | None = None
 ) -> Conversation:
-    """Who dials a role cannot know whether there is a thread yet, so one is opened, and named after `body`."""
+    """For a role or the person, a thread is opened if there is none yet, and named after `body`."""
     require_one_target(to, thread_id, reply_to)
     if reply_to is not None:
         return threads.enter_at(caller, reply_to)
-    if to is not None and dialing.role_in(to) is not None:
+    if to is not None and (dialing.role_in(to) is not None or names.is_the_person(to)):
         line = dialing.dial(caller, to)
         return dialing.Reservation([line]).enter(line, body)
     if to is not None and (thread_id := threads.thread_id_with(caller, threads.find_peer(caller, to))) is None:
@@ -234,6 +240,8 @@ def _post(
     if content.has_files:
         files = attachments.gather(caller, content.attachments, content.files, content.body_file)
     body = attachments.notice(files) if content.body is None else content.body
+    if content.choices:
+        links = links._replace(choices="\n".join(content.choices))
     return store_message(conversation, caller, body, attachments=files, backlog=backlog, links=links)
 
 
@@ -282,4 +290,6 @@ def say(*, thread_id: int, body: str) -> s.Said:
     conversation = sql.lock_conversation(thread_id)
     if conversation is None:
         raise Refusal("NOT_FOUND", f"there is no thread #{thread_id}: `trunkline admin status` lists the open ones")
-    return {"message": store_message(conversation, None, body, kind="system")}
+    # As a member, where the person is one, so that it does not come back to the person's own mailbox.
+    person = Agent.objects.operator().filter(id__in=[member.id for member in conversation.members]).first()
+    return {"message": store_message(conversation, person and Caller(person.id, person.name), body, kind="system")}

@@ -3,10 +3,20 @@ from django.db.models import Q
 
 from trunkline_core.stored_text import ExactText
 
+OPERATOR = "operator"
+# The person's mailbox is a row that no token opens. An agent of that name, which 0.2 allowed, has a token.
+_IS_OPERATOR = Q(name=OPERATOR, token_hash=None, revoked_at=None)
+
 
 class AgentQuerySet(models.QuerySet["Agent"]):
     def living(self) -> "AgentQuerySet":
-        return self.filter(revoked_at=None)
+        return self.without_operator().filter(revoked_at=None)
+
+    def operator(self) -> "AgentQuerySet":
+        return self.filter(_IS_OPERATOR)
+
+    def without_operator(self) -> "AgentQuerySet":
+        return self.exclude(_IS_OPERATOR)
 
 
 class Agent(models.Model):
@@ -32,6 +42,10 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_operator(self) -> bool:
+        return self.name == OPERATOR and self.token_hash is None and self.revoked_at is None
 
 
 class Role(models.Model):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from django.db import connection
 
+from phonebook.models import OPERATOR
 from trunkline_core.dialect import places, rows
 from trunkline_core.operations import Caller
 
@@ -18,8 +19,9 @@ def session_hash_of(agent_id: int) -> str:
 
 
 def living_agent_id(name: str) -> int | None:
-    found = rows("SELECT id FROM phonebook_agent WHERE name = %s AND revoked_at IS NULL", [name])
-    return int(found[0][0]) if found else None
+    """Never the operator's mailbox."""
+    found = rows("SELECT id, token_hash FROM phonebook_agent WHERE name = %s AND revoked_at IS NULL", [name])
+    return int(found[0][0]) if found and (found[0][1] or name != OPERATOR) else None
 
 
 def listening_elsewhere(server_id: int, alive_since: int, among: Collection[int] | None) -> set[int]:

@@ -23,7 +23,7 @@ def operation_named(name):
     """By its own name, with underscores, or by its service's."""
     list(api_routes())  # the URLconf imports every service
     named = {operation.name.replace("-", "_"): operation for operation in OPERATIONS.values()}
-    return (named | {service.__name__: operation for service, operation in OPERATIONS.items()})[name]
+    return ({service.__name__: operation for service, operation in OPERATIONS.items()} | named)[name]
 
 
 def perform(operation, data, *caller, **fixed):

@@ -1,6 +1,7 @@
 """Reads the TRUNKLINE_* variables. An empty one counts as unset; a bad one names itself and its cure."""
 
 import os
+import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -58,6 +59,14 @@ def tls(public_url: str) -> str:
     if (own or mode == "auto") and public_url.lower().startswith("http:"):
         raise ImproperlyConfigured("TLS is on, but TRUNKLINE_PUBLIC_URL begins with http://: write https://")
     return "own" if own else mode
+
+
+def urls(name: str, example: str) -> list[str]:
+    """Several, between spaces or commas. They may be secrets, so the refusal leaves them out."""
+    given = re.split(r"[\s,;]+(?=[a-zA-Z0-9]+://)", text(name).strip(",")) if text(name) else []
+    if not all(re.match("[a-zA-Z0-9]{1,32}://", address) for address in given):
+        raise ImproperlyConfigured(f"{name} is not a list of URLs: write it as {example}")
+    return list(dict.fromkeys(given))
 
 
 def require_extra(extra: str, module: str, wanted_by: str) -> None:

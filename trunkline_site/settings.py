@@ -21,6 +21,8 @@ METRICS_PORT = environment.number("TRUNKLINE_METRICS_PORT", 0, most=65_535)
 IDLE_SECONDS = environment.number("TRUNKLINE_IDLE_SECONDS", 3600, most=10**9)
 SERVER = environment.choice("TRUNKLINE_SERVER", ("daphne", "uvicorn"))
 REDIS_URL = environment.url("TRUNKLINE_REDIS", ("redis", "rediss", "unix"))
+NOTIFY = environment.urls("TRUNKLINE_NOTIFY", "ntfy://TOPIC")
+NOTIFY_EXCERPT = bool(environment.number("TRUNKLINE_NOTIFY_EXCERPT", 0, most=1))
 DATABASES = {"default": environment.database("TRUNKLINE_DB", "trunkline.db")}
 
 CHANNEL_LAYERS: dict[str, Any] = {}
@@ -84,6 +86,8 @@ LOGGING = {
         # These two would quote requests, or repeat every second what redis_wakeups says once.
         "mcp": {"level": "CRITICAL"},
         "channels_redis": {"level": "CRITICAL"},
+        "apprise": {"level": "CRITICAL", "propagate": False},  # it would quote the URLs
+        "urllib3": {"level": "CRITICAL"},
         "django.request": {"filters": ["crashes"]},  # refusals are in the event log
     },
 }

@@ -24,6 +24,14 @@ class ContentInput(Input):
     attachments = Items(Id(), limits.FILES_PER_MESSAGE, required=False)
     files = Items(InlineFile(), limits.FILES_PER_MESSAGE, required=False)
     bodyFile = Id(required=False)
+    choices = Items(Text(limits.CHOICE_CHARS), limits.CHOICES, required=False)
+
+    def validate_choices(self, choices: list[str]) -> list[str]:
+        if any(choice.splitlines() != [choice] or choice.isspace() for choice in choices):
+            raise ValidationError("each must be one line of text: explain them in the body")
+        if len(set(choices)) < len(choices):
+            raise ValidationError("has one twice: give each once")
+        return choices
 
 
 class CallInput(ContentInput):
@@ -112,6 +120,21 @@ class HangupInput(Input):
 class SayInput(Input):
     threadId = Id()
     body = body_field()
+
+
+class ReplyInput(Input):
+    messageId = Id()
+    body = body_field()
+
+
+class OperatorCallInput(Input):
+    to = Items(name_field(), limits.GROUP_MEMBERS - 1)
+    subject = Text(limits.SUBJECT_CHARS)
+    body = body_field()
+
+
+class OperatorAckInput(Input):
+    messageIds = Items(Id(), limits.BATCH_MESSAGES)
 
 
 class SnapshotInput(Input):

@@ -47,6 +47,7 @@ class MessageShape(TypedDict):
     questionId: NotRequired[int]
     progress: NotRequired[bool]
     declined: NotRequired[bool]
+    choices: NotRequired[list[str]]
     members: NotRequired[list[str]]
     receipts: NotRequired[dict[str, Receipt]]
     bodyFile: NotRequired[int]
@@ -75,6 +76,11 @@ class Opened(TypedDict):
     thread: ThreadShape
     message: MessageShape | None
     peers: list[Peer]
+
+
+class Cleared(TypedDict):
+    # Those of the acked messages that are questions, and stay until they are answered.
+    stillOwed: list[int]
 
 
 class Said(TypedDict):

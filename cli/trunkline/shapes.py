@@ -67,6 +67,7 @@ class Message(TypedDict):
     questionId: NotRequired[int]
     progress: NotRequired[bool]
     declined: NotRequired[bool]
+    choices: NotRequired[list[str]]
     members: NotRequired[list[str]]
     receipts: NotRequired[dict[str, Literal["queued", "shown", "acked"]]]
     bodyFile: NotRequired[int]

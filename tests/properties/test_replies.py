@@ -23,7 +23,9 @@ def tour(alice, bob):
     step("POST /leases", json={"name": "b"})
     step("GET /leases")
     step("POST /calls", json={"to": "bob", "subject": "silent"})
-    step("POST /calls", bob, json={"to": "alice", "also": ["carol"], "subject": "group", "body": "all"})
+    step(
+        "POST /calls", bob, json={"to": "alice", "also": ["carol"], "subject": "group", "body": "all", "choices": ["a"]}
+    )
     step("GET /inbox/summary")
     upload = step("POST /attachments", params={"name": "stdin"}, content=b"\xff").json()["attachment"]["id"]
     step("POST /messages", json={"threadId": 1, "bodyFile": upload, "pageChars": 1000})

@@ -17,7 +17,7 @@ from trunkline_core.runner import run_as_operator
 
 def invite(args: Namespace) -> None:
     name = args.name if args.machine is None else args.machine
-    pin = {} if name is None else {"name": _meant(name)}
+    pin = {} if name is None else {"name": name_meant(name)}
     made = run_as_operator(
         agents.invite if args.machine is None else machines.invite_machine, {"ttlHours": args.ttl_hours, **pin}
     )
@@ -69,7 +69,7 @@ def rotate(args: Namespace) -> None:
 
 
 def _issue_token(service: Callable[..., Registered], args: Namespace, outcome: str) -> None:
-    issued = run_as_operator(service, {"name": _meant(args.name)})
+    issued = run_as_operator(service, {"name": name_meant(args.name)})
     name = issued["name"]
     lines = [f"agent {quoted(name)} {outcome}", f"token (shown only now): {issued['token']}"]
     lost = f"the new token of {quoted(name)} is lost: get another with `trunkline admin rotate {shlex.quote(name)}`"
@@ -115,7 +115,7 @@ def resume(args: Namespace) -> None:
 
 
 def _change(service: Callable[..., Named], typed: str, outcome: str, **more: str) -> None:
-    changed = run_as_operator(service, {"name": _meant(typed), **more})
+    changed = run_as_operator(service, {"name": name_meant(typed), **more})
     say(f"agent {quoted(changed['name'])} {outcome}")
 
 
@@ -124,7 +124,7 @@ def release(args: Namespace) -> None:
     say(f"lease {quoted(args.lease.strip())} released")
 
 
-def _meant(typed: str) -> str:
+def name_meant(typed: str) -> str:
     """An existing name as it is, since 0.2 allowed any; otherwise in lower case."""
     is_text = typed.encode(errors="replace").decode() == typed
     return typed if is_text and Agent.objects.living().filter(name=typed).exists() else typed.strip().lower()

@@ -44,12 +44,24 @@ def _heading(thread: ThreadShape) -> list[str]:
 def _section(message: MessageShape) -> str:
     system = " (system)" if message["kind"] == "system" else ""
     notes = [f"{_span(reader)}: {state}" for reader, state in message["receipts"].items()]
+    if bearing := _bearing(message):
+        notes.append(bearing)
+    if choices := message.get("choices"):
+        notes.append(f"Choices: {', '.join(map(_span, choices))}")
     if message["crossed"]:
         notes.append(f"Crossed with #{message['crossed']}")
     for file in message["attachments"]:
         notes.append(f"Attached: {_span(file['name'])} ({plain.size(file['size'])}, SHA-256 {file['sha256']})")
     heading = f"## #{message['id']} from {_span(message['sender'])}{system}, {plain.iso(message['createdAt'])}"
     return "\n".join(["", heading, "", *_block(message["body"]), "", *(f"- {note}" for note in notes)])
+
+
+def _bearing(message: MessageShape) -> str:
+    parts = [f"In reply to #{message['replyTo']}"] if message["replyTo"] else []
+    if (about := message.get("questionId")) and message["kind"] == "message":
+        effect = "Progress on" if message.get("progress") else "Declines" if message.get("declined") else "Answers"
+        parts.append(f"{effect} question #{about}")
+    return ". ".join([*parts, *(["A question"] if message["question"] else [])])
 
 
 def _span(text: str) -> str:

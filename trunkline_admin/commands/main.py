@@ -1,7 +1,6 @@
 """Runs one admin verb, and turns whatever goes wrong into one line and exit code 1."""
 
 import logging
-import os
 import re
 import sqlite3
 
@@ -13,8 +12,8 @@ from django.utils.module_loading import import_string
 from trunkline.terminal import CANCELLED, TrunklineError, output
 from trunkline_admin.commands import printing
 from trunkline_admin.commands.verbs import build_parser
-from trunkline_admin.storage.opening import database_file, explain, open_database
-from trunkline_core import dialect, errors
+from trunkline_admin.storage.opening import database_exists, database_file, explain, open_database
+from trunkline_core import errors
 from trunkline_core.errors import Refusal
 
 # Any other verb would hide that TRUNKLINE_DB is wrong, and leave an empty database that `backup` then copies.
@@ -27,7 +26,7 @@ _CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@HOST)\S*@|(?<=password=)[^\
 def main(program: str, argv: list[str]) -> int:
     output.use_utf8()
     try:
-        _run(program, argv)
+        return _run(program, argv) or 0
     except printing.ReaderLeft:
         return 0
     except KeyboardInterrupt:
@@ -35,10 +34,9 @@ def main(program: str, argv: list[str]) -> int:
     except (TrunklineError, CommandError, ImproperlyConfigured, Refusal, Error, sqlite3.Error) as error:
         output.warn(f"error: {_CREDENTIALS.sub('…', _reason(error))}")
         return 1
-    return 0
 
 
-def _run(program: str, argv: list[str]) -> None:
+def _run(program: str, argv: list[str]) -> int | None:
     parser = build_parser(program)
     if argv[:1] == ["--json"]:  # from `trunkline --json admin …`
         argv = [*argv[1:], "--json"]
@@ -47,12 +45,18 @@ def _run(program: str, argv: list[str]) -> None:
     args = parser.parse_args(argv)
     if args.verb is None:
         parser.error("a verb is missing")
-    if args.verb not in MAY_CREATE and not dialect.POSTGRES and not os.path.lexists(database_file()):
+    if args.verb != "notify-test" or database_exists():
+        _open_for(args.verb)
+    code: int | None = import_string(args.runs)(args)
+    return code
+
+
+def _open_for(verb: str) -> None:
+    if verb not in MAY_CREATE and not database_exists():
         raise CommandError(f"there is no database at {database_file()}: run this in its folder, or set TRUNKLINE_DB")
-    if args.verb != "console":
+    if verb != "console":
         logging.getLogger(errors.__name__).setLevel(logging.ERROR)  # our one line names an outage
     open_database()
-    import_string(args.runs)(args)
 
 
 def _reason(error: Exception) -> str:

@@ -3,10 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
-from calls import overview
+from calls import operator_mail, overview
 from calls.overview import AgentState
 from phonebook.leases import list_leases
 from trunkline.terminal import plain
+from trunkline_admin import notifications
 from trunkline_admin.commands.printing import counted, say, say_json
 from trunkline_admin.storage.opening import describe
 from trunkline_core import clock
@@ -16,13 +17,17 @@ THREADS_SHOWN = 20
 
 def status(args: Namespace) -> None:
     states, leases = overview.agent_states(), list_leases()["leases"]
+    for_you, warnings = operator_mail.count(), [*filter(None, [operator_mail.obstacle()]), *notifications.failures()]
     if args.json:
         agents = list(map(_agent_view, states))
-        say_json({"database": describe(), "agents": agents, "threads": overview.open_calls(), "leases": leases})
+        listed = {"agents": agents, "threads": overview.open_calls(), "leases": leases}
+        say_json({"database": describe(), "warnings": warnings, "forOperator": for_you, **listed})
         return
     now = clock.now()
     say(
         f"database: {plain.escape(describe())}",
+        *(f"warning: {warning}" for warning in warnings),
+        *([f"{counted(for_you, 'message')} for you: run `trunkline admin inbox`"] if for_you else []),
         *_agent_lines(states, now),
         *_thread_lines(now),
         *_lease_lines(leases, now),

@@ -4,7 +4,7 @@ import argparse
 import re
 from typing import Any
 
-from trunkline.terminal.arguments import Parser, identifier
+from trunkline.terminal.arguments import Parser, identifier, seconds
 from trunkline.terminal.bodies import add_body_options
 
 MOST_DAYS = 100_000
@@ -38,7 +38,7 @@ def build_parser(program: str) -> Parser:
         examples=f"{program} invite\n{program} status\n{program} backup --help",
     )
     verbs = _Verbs(parser)
-    for add_group in (_add_agent_verbs, _add_thread_verbs, _add_data_verbs):
+    for add_group in (_add_agent_verbs, _add_mail_verbs, _add_thread_verbs, _add_data_verbs):
         add_group(verbs)
     return parser
 
@@ -72,6 +72,22 @@ def _add_agent_verbs(verbs: _Verbs) -> None:
     release.add_argument("lease", metavar="LEASE", help="as `status` lists it")
 
 
+def _add_mail_verbs(verbs: _Verbs) -> None:
+    inbox = verbs.add("inbox", "mail.inbox", "list what waits for you, the operator", "", "--wait 600", json=True)
+    inbox.add_argument("--wait", type=seconds, metavar="SECONDS", help="wait for some; exit 2 if none comes")
+    reply = verbs.add("reply", "mail.reply", "answer a message to the operator", '7 -m "yes"')
+    reply.add_argument("id", type=identifier, metavar="ID", help="as `inbox` lists it")
+    add_body_options(reply)
+    ack = verbs.add("ack", "mail.ack", "clear messages to the operator that need no answer", "7 8")
+    ack.add_argument("ids", type=identifier, nargs="+", metavar="ID", help="as `inbox` lists them")
+    example = 'alice bob --subject "Release" -m "Where are we?"'
+    call = verbs.add("call", "mail.call", "open a thread with agents, which they can answer", example)
+    call.add_argument("names", nargs="+", metavar="NAME", help="several make a group")
+    call.add_argument("--subject", required=True, metavar="TEXT", help="what it is about")
+    add_body_options(call)
+    verbs.add("notify-test", "mail.notify_test", "send a notification to each URL of TRUNKLINE_NOTIFY")
+
+
 def _add_thread_verbs(verbs: _Verbs) -> None:
     verbs.add("status", "status.status", "show who is listening or stuck, open threads and leases", json=True)
     tail = verbs.add("tail", "tail.tail", "print messages as they are sent, until Ctrl-C", "", "--last 0", json=True)
@@ -80,7 +96,7 @@ def _add_thread_verbs(verbs: _Verbs) -> None:
     export.add_argument("thread", type=identifier, metavar="THREAD", help="the thread's id")
     export.add_argument("--format", type=str.lower, choices=("md", "jsonl"), default="md", help="(default md)")
     say = verbs.add(
-        "say", "say.say", "write into a thread as `operator`", '3 -m "Stop, main is frozen."', "3 --file note.md"
+        "say", "mail.say", "write into a thread as `operator`", '3 -m "Stop, main is frozen."', "3 --file note.md"
     )
     say.add_argument("thread", type=identifier, metavar="THREAD", help="the thread's id")
     add_body_options(say)

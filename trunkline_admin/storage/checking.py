@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from phonebook.names import OPERATOR
 from trunkline_admin.storage.schema import Query, querying
 from trunkline_core.clock import HOUR
 from trunkline_core.limits import LARGEST_ID
@@ -26,7 +27,9 @@ _FILE = (
 # Each fault, and the ids that have it.
 RULES = {
     "agents without a cursor": "SELECT id FROM phonebook_agent WHERE id NOT IN (SELECT agent_id FROM calls_cursor)",
-    "living agents without a token": "SELECT id FROM phonebook_agent WHERE revoked_at IS NULL AND token_hash IS NULL",
+    "living agents without a token": (
+        f"SELECT id FROM phonebook_agent WHERE revoked_at IS NULL AND token_hash IS NULL AND name != '{OPERATOR}'"
+    ),
     "agents whose cursor is behind their acks": (
         "SELECT DISTINCT c.agent_id FROM calls_delivery d JOIN calls_cursor c ON c.agent_id = d.agent_id"
         " WHERE d.acked_at IS NOT NULL AND d.message_id > c.acked_through"

@@ -34,6 +34,10 @@ def database_file() -> Path:
     return Path(os.path.realpath(describe()))
 
 
+def database_exists() -> bool:
+    return dialect.POSTGRES or os.path.lexists(database_file())
+
+
 def open_database() -> None:
     """Creates, imports or migrates it if need be. Raises CommandError, with one line: the cause and the cure."""
     try:

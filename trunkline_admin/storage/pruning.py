@@ -175,7 +175,8 @@ def _messages_in(reply: dict[str, Any]) -> list[dict[str, Any]]:
 def _if_kept(message: dict[str, Any], kept: set[int]) -> dict[str, Any]:
     if message["id"] in kept:
         return message
-    return {name: value for name, value in message.items() if name != "bodyFile"} | {"body": PRUNED, "attachments": []}
+    frame = {name: value for name, value in message.items() if name not in ("bodyFile", "choices")}
+    return {**frame, "body": PRUNED, "attachments": []}
 
 
 def _without_pruned(reply: dict[str, Any], kept: set[int]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.utils import ConnectionHandler
 
-APPS = ("phonebook", "calls")
+APPS = ("phonebook", "calls", "trunkline_admin")
 TABLES_OF_0_2 = {"agents", "invites", "threads", "messages", "cursors"}
 LEDGER = "django_migrations"
 

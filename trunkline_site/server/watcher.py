@@ -10,6 +10,7 @@ from calls import attachments, handover, idempotency, sql
 from phonebook import seats
 from phonebook.leases import TOPIC_PREFIX
 from phonebook.presence import HEARTBEAT_MS, presence
+from trunkline_admin.notifications import Notifier
 from trunkline_core import dialect, workers
 from trunkline_core.errors import as_refusal
 from trunkline_core.wakeups import mailbox, switchboard
@@ -27,6 +28,7 @@ Step = Callable[[], bool]
 DUE_STEPS: Sequence[Step] = (
     seats.Sweep(),
     handover.sweep,
+    Notifier().sweep,
 )
 TIDYING_STEPS: Sequence[Step] = (attachments.sweep, idempotency.sweep)
 

@@ -42,7 +42,7 @@ def duration(milliseconds: int) -> str:
 
 
 def ago(time_ms: int | None, now_ms: int) -> str:
-    return f"{duration(now_ms - time_ms)} ago" if time_ms is not None else "never"
+    return f"{duration(now_ms - time_ms)} ago" if time_ms else "never"
 
 
 def size(count: int) -> str:

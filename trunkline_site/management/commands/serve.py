@@ -15,6 +15,7 @@ from phonebook.models import Agent
 from phonebook.presence import presence
 from trunkline_admin import tls_key
 from trunkline_admin.invitation import is_loopback, url_by_settings
+from trunkline_admin.notifications import sending
 from trunkline_admin.storage.opening import database_file, describe, open_database
 from trunkline_core import environment
 from trunkline_core.errors import first_line
@@ -65,6 +66,7 @@ class Command(BaseCommand):
             raise CommandError("TRUNKLINE_METRICS_PORT is the agents' port: give the metrics another, such as 9747")
         if settings.REDIS_URL:
             _reach_redis()
+        sending.require_usable()
         if settings.TLS == "own":
             certificate.use_own()
         # The port first: it may be in use by 0.2, whose database must then stay as it is.
