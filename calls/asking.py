@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
-from calls import dialing, paging, rate_limit, waiting, writing
+from calls import dialing, loops, paging, rate_limit, waiting, writing
 from calls import serializers as s
 from calls.dialing import Line, Reservation
 from calls.idempotency import once_per_key
@@ -23,7 +23,7 @@ class Put(s.Sent):
     news: News
 
 
-class PutMany(TypedDict):
+class PutMany(s.Warned):
     questions: list[s.MessageShape]
     peers: list[s.Peer]
     news: News
@@ -76,6 +76,7 @@ def _asked(sent: Put, waited: s.Waited) -> s.Asked | s.AskedMany:
         "answer": next(iter(waited["answers"]), None),
         "messages": waited["messages"],
         "more": waited["more"],
+        **_warning_of(sent),
     }
     if waited["closed"]:
         reply["closed"] = waited["closed"]
@@ -85,7 +86,11 @@ def _asked(sent: Put, waited: s.Waited) -> s.Asked | s.AskedMany:
 
 
 def _asked_many(many: PutMany, waited: s.Waited) -> s.Asked | s.AskedMany:
-    return s.AskedMany(**waited, questions=many["questions"], peers=many["peers"])
+    return s.AskedMany(**waited, questions=many["questions"], peers=many["peers"], **_warning_of(many))
+
+
+def _warning_of(put: s.Warned) -> s.Warned:
+    return {"warning": put["warning"]} if "warning" in put else {}
 
 
 @once_per_key("put_question")
@@ -119,7 +124,8 @@ def put_question(
     if not isinstance(sent, dict):
         return sent
     rate_limit.spend(caller.id)
-    return {**sent, "news": waiting.what_is_news(caller, [conversation.id])}
+    warned = loops.note_send(caller, sent["message"]["id"])
+    return {**sent, **warned, "news": waiting.what_is_news(caller, [conversation.id])}
 
 
 @once_per_key("put_questions")
@@ -158,7 +164,7 @@ def put_questions(
         peers |= {peer["name"]: peer for peer in sent["peers"]}
     rate_limit.spend(caller.id)
     news = waiting.what_is_news(caller, {question["threadId"] for question in asked})
-    return {"questions": asked, "peers": list(peers.values()), "news": news}
+    return {"questions": asked, "peers": list(peers.values()), "news": news, **loops.note_send(caller, asked[-1]["id"])}
 
 
 def _put(

@@ -12,7 +12,7 @@ from phonebook.names import OPERATOR
 from trunkline_core import clock
 from trunkline_core.dialect import places
 from trunkline_core.errors import invalid
-from trunkline_core.operations import Caller, NotYet, Operation, Outcome
+from trunkline_core.operations import Caller, NotYet, Operation, Outcome, Write
 
 PENDING_IN_SNAPSHOT = 30
 
@@ -43,22 +43,24 @@ def listen(
     "snapshot",
     "Agents, open threads, unacked mail, open questions and leases in one call. Start here.",
     s.SnapshotInput,
+    writes=False,
+    lengthy=True,
     logged_as=("phonebook", "threads", "listen"),
     delivers=True,
 )
-def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int | None = None) -> s.Snapshot:
-    open_threads = threads.list_threads(caller, limit=thread_limit)
-    listed: s.Snapshot = {
-        "agents": agents.entries(),
-        "threads": open_threads["threads"],
-        "moreThreads": open_threads.get("more", 0),
-        **_batch(caller, page_chars),
-        **pending.pending(caller, limit=PENDING_IN_SNAPSHOT),
-        **leases.list_leases(),
-    }
-    if not listed["moreThreads"]:
-        del listed["moreThreads"]
-    return listed
+def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int | None = None) -> Write[s.Snapshot]:
+    """Only the mail, which it marks as shown, is read on a writer."""
+    entries, open_threads = agents.entries(), threads.list_threads(caller, limit=thread_limit)
+    questions, held = pending.pending(caller, limit=PENDING_IN_SNAPSHOT), leases.list_leases()
+
+    def with_mail(caller: Caller) -> s.Snapshot:
+        mail = _batch(caller, page_chars)
+        listed: s.Snapshot = {"agents": entries, "threads": open_threads["threads"], **mail, **questions, **held}
+        if more := open_threads.get("more"):
+            listed["moreThreads"] = more
+        return listed
+
+    return Write(with_mail)
 
 
 def note_reading(caller: Caller) -> None:

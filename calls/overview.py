@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from django.db.models import Count, Min, QuerySet
 
-from calls import threads
+from calls import loops, threads
 from calls.models import Delivery, Message, Thread
 from calls.serializers import ThreadShape
 from phonebook.models import Agent
@@ -52,6 +52,7 @@ class AgentState:
     pause_reason: str | None
     last_seen_at: int
     backlog: Backlog
+    looping: bool
 
     @property
     def paused(self) -> bool:
@@ -66,10 +67,12 @@ class Hour:
 
 def agent_states() -> list[AgentState]:
     """The living agents, by name."""
-    listening, waiting = presence.listening(), backlogs()
+    listening, waiting, looping = presence.listening(), backlogs(), loops.looping()
     living = Agent.objects.living().values_list("name", "id", "status", "pause_reason", "last_seen_at")
     return [
-        AgentState(key, name, status, key in listening, pause_reason, seen_at, waiting.get(key, Backlog()))
+        AgentState(
+            key, name, status, key in listening, pause_reason, seen_at, waiting.get(key, Backlog()), key in looping
+        )
         for name, key, status, pause_reason, seen_at in sorted(living)
     ]
 

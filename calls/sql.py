@@ -234,6 +234,16 @@ def note_reading(agent_id: int) -> None:
     rows("UPDATE calls_cursor SET waiting_since = NULL WHERE agent_id = %s AND waiting_since IS NOT NULL", [agent_id])
 
 
+def loop_state(agent_id: int, after_id: int) -> tuple[bool, int]:
+    """Whether the agent was shown mail above this id, and until when it is flagged. Mail is shown oldest first."""
+    ((acked_through, next_shown_at, until),) = rows(
+        "SELECT acked_through, (SELECT shown_at FROM calls_delivery WHERE agent_id = c.agent_id AND acked_at IS NULL"
+        " AND message_id > %s ORDER BY message_id LIMIT 1), looping_until FROM calls_cursor c WHERE agent_id = %s",
+        [after_id, agent_id],
+    )
+    return acked_through > after_id or next_shown_at is not None, until or 0
+
+
 def retry_key(agent_id: int, key: str, not_before: int) -> tuple[str, str] | None:
     """The fingerprint and the reply."""
     found = rows(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from django.db.models import Max, QuerySet
 
-from calls import attachments, dialing, handover, mailbox, paging, questions, rate_limit, sql, threads
+from calls import attachments, dialing, handover, loops, mailbox, paging, questions, rate_limit, sql, threads
 from calls import serializers as s
 from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
@@ -93,7 +93,8 @@ def call(
     message = None if content.is_empty else _post(caller, conversation, content)
     rate_limit.spend(caller.id)
     peers = _peers(caller, conversation, rung=message is not None)
-    return {"thread": threads.view(conversation.id), "message": message, "peers": peers}
+    warned = loops.note_send(caller, message["id"]) if message else {}
+    return {"thread": threads.view(conversation.id), "message": message, "peers": peers, **warned}
 
 
 @Operation(
@@ -134,6 +135,7 @@ def send(
     if not isinstance(reply, dict):
         return reply
     rate_limit.spend(caller.id)  # last, so that a refused send costs nothing
+    reply = {**reply, **loops.note_send(caller, reply["message"]["id"])}
     if page_chars is not None:
         unseen = _unacked(caller, conversation.id).filter(shown_at=None) if reply["unseen"] else None
         page = s.Page(messages=[], more=0) if unseen is None else paging.show_deliveries(caller, unseen, page_chars)

@@ -1,20 +1,38 @@
 """What a model should do next with a reply, with the ids filled in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from calls.serializers import Asked, Inbox, Messages, Opened, Page, Pending, Sent, Waited
-from mcp_bridge.tools import PAGE
+from mcp_bridge.listings import OWN_LISTING, PAGE_CHARS
 
 THREADS_OFFERED = 5
 LEFT_IN_INBOX = "you have read mail since this call began, so all of this stays unacked in your `inbox`"
+UNLISTED = {
+    "moreAgents": "agents: see `phonebook`",
+    "moreThreads": "threads: see `threads`",
+    "moreLeases": 'leases: see lease {action:"list"}',
+}
 MORE_QUESTIONS = (("waitingFor", "moreWaitingFor"), ("owed", "moreOwed"))
 
 
-def hint_for(tool: str, reply: Any, backwards: bool) -> str:
-    """`backwards` says that history was asked for from its newest end."""
-    own = _history(reply, backwards) if tool == "history" else HINTS[tool](reply) if tool in HINTS else ""
-    return "; ".join(filter(None, [own, _unlisted_questions(reply), _skipped(reply), _long_content(reply)]))
+def hint_for(tool: str, reply: Any, arguments: Mapping[str, Any]) -> str:
+    if tool == "history":
+        own = _history(reply, backwards=arguments.get("newest") is True)
+    elif tool in OWN_LISTING:
+        own = _next_page(tool, reply, arguments.get("offset", 0))
+    else:
+        own = HINTS[tool](reply) if tool in HINTS else ""
+    unlisted = [f"{reply[more]} more {way}" for more, way in UNLISTED.items() if reply.get(more)]
+    return "; ".join(filter(None, [own, *unlisted, _unlisted_questions(reply), _skipped(reply), _long_content(reply)]))
+
+
+def _next_page(tool: str, reply: Any, offset: float) -> str:
+    if not reply.get("more"):
+        return ""
+    listed = reply[OWN_LISTING[tool]]
+    way = f"beforeId:{listed[-1]['id']}" if tool == "search" else f"offset:{int(offset) + len(listed)}"
+    return f"{reply['more']} more: go on with {way}" + (", or narrow it with text" if tool == "phonebook" else "")
 
 
 def _mail(reply: Inbox) -> str:
@@ -107,7 +125,7 @@ def _long_content(reply: Any) -> str:
     for message in filter(None, [reply.get("answer"), *reply.get("answers", ()), *reply.get("messages", ())]):
         if file := message.get("bodyFile"):
             return f"the content of #{message['id']} is a file: read {{messageId:{message['id']},attachment:{file}}}"
-        if len(message["body"]) > PAGE["page_chars"]:
+        if len(message["body"]) > PAGE_CHARS:
             return f"if #{message['id']} was cut off, `read` gives it in parts"
     return ""
 

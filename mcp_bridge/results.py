@@ -1,9 +1,11 @@
 """A reply as a model reads it: the HTTP shape, less the new fields that are empty, plus what to do next."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from calls import paging
 from mcp_bridge.hints import hint_for
+from mcp_bridge.listings import as_one_page
 from trunkline_core import clock
 from trunkline_core.http import compact_json
 from trunkline_core.runner import Reply
@@ -15,12 +17,13 @@ OMITTED_IF_EMPTY = {
 }
 ALSO_OMITTED_BY = {"send": ["messages"], "snapshot": ["leases", "waitingFor", "owed"]}
 # A harness may cut a long result short.
-FIRST = ("hint", "answer", "answers", "messages")
+FIRST = ("warning", "hint", "answer", "answers", "messages")
 # Some readers split lines at these.
 LINE_BREAKS = {"\u2028": "\\u2028", "\u2029": "\\u2029", "\x85": "\\u0085"}
 
 
-def as_text(tool: str, reply: Reply, *, backwards: bool = False) -> str:
+def as_text(tool: str, reply: Reply, arguments: Mapping[str, Any] = {}) -> str:
+    reply = as_one_page(tool, reply)
     result = _lean(reply)
     shares_its_page = "answer" in result or result.get("messages")
     if shares_its_page and len(result.get("message", {}).get("body", "")) > paging.EXCERPT_CHARS:
@@ -30,7 +33,7 @@ def as_text(tool: str, reply: Reply, *, backwards: bool = False) -> str:
             del result[name]
     for message in _known_in_subject(tool, result):
         message.pop("subject", None)
-    if "error" not in reply and (hint := hint_for(tool, reply, backwards)):
+    if "error" not in reply and (hint := hint_for(tool, reply, arguments)):
         result["hint"] = hint
     text = compact_json({**{name: result[name] for name in FIRST if name in result}, **result})
     if not text.isascii():

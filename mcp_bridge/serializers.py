@@ -1,7 +1,8 @@
 """Inputs whose defaults differ for a model."""
 
 from calls import serializers
-from trunkline_core.fields import Flag, Input, Number, wait_field
+from trunkline_core import limits
+from trunkline_core.fields import Flag, Input, Number, Text, wait_field
 
 THREADS_LISTED = 100
 QUESTIONS_LISTED = 30
@@ -12,7 +13,15 @@ class ListenInput(Input):
     ack = Flag(default=False)
 
 
-class ThreadsInput(serializers.ThreadsInput):
+class OffsetInput(Input):
+    offset = Number(0, 10**9, default=0)
+
+
+class PhonebookInput(OffsetInput):
+    text = Text(limits.SEARCH_CHARS, required=False, allow_blank=True)
+
+
+class ThreadsInput(serializers.ThreadsInput, OffsetInput):
     limit = Number(1, 100_000, default=THREADS_LISTED)
 
 

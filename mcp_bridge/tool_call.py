@@ -34,7 +34,7 @@ class ToolCall:
         try:
             with cancellable(invocation, request_id):
                 reply = await invocation.run()
-            return as_text(name, reply, backwards=arguments.get("newest") is True), False
+            return as_text(name, reply, arguments), False
         except ClientLeft as left:
             self._failure = left
             return "", True

@@ -59,9 +59,7 @@ def spend_invite(code: str, *, for_machine: bool = False) -> Invite:
     return spent
 
 
-@Operation(
-    "phonebook", "List the agents, their status and roles, and who listens.", lengthy=True, writes=False, tool=True
-)
+@Operation("phonebook", "List the agents, their status and roles, and who listens.", writes=False, lengthy=True)
 def phonebook(caller: Caller) -> s.Phonebook:
     return {"agents": entries()}
 

@@ -28,7 +28,7 @@ def held(now: int) -> QuerySet[Lease]:
     return live.select_related("holder")
 
 
-@Operation("lease-list", "List the leases held now.", writes=False)
+@Operation("lease-list", "List the leases held now.", writes=False, lengthy=True)
 def list_leases(caller: Caller | None = None) -> s.Leases:
     now = dialect.database_now()
     leases = sorted(held(now), key=str)

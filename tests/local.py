@@ -23,7 +23,7 @@ from django.db.utils import ConnectionHandler
 from django.test import Client, override_settings
 from django.utils.http import http_date
 
-from calls import rate_limit
+from calls import loops, rate_limit
 from phonebook.presence import Presence, presence
 from tests import reach
 from tests.rig import INSTALLED, Agent, Server
@@ -80,6 +80,7 @@ class Exchange:
 def forget_agents(monkeypatch):
     """A server remembers agents by id, and another database, or a rollback, hands the same ids out again."""
     monkeypatch.setattr(rate_limit, "_recent", defaultdict(deque))
+    monkeypatch.setattr(loops, "_hops", defaultdict(loops.Hops))
     for name, value in vars(Presence()).items():
         monkeypatch.setattr(presence, name, value)
 

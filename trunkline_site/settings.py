@@ -16,6 +16,7 @@ TLS_KEY = environment.path("TRUNKLINE_TLS_KEY", "")
 EVENTS = environment.path("TRUNKLINE_EVENTS", "trunkline.events.jsonl")
 THREAD_TTL_HOURS = environment.number("TRUNKLINE_THREAD_TTL_HOURS", 24, most=10**9)
 RATE_LIMIT = environment.number("TRUNKLINE_RATE_LIMIT", 600, most=10**9)
+LOOPS = environment.choice("TRUNKLINE_LOOPS", ("warn", "pause"))
 MAX_FILE_BYTES = environment.number("TRUNKLINE_MAX_FILE_MIB", 25, least=1, most=256) * 2**20
 METRICS_PORT = environment.number("TRUNKLINE_METRICS_PORT", 0, most=65_535)
 IDLE_SECONDS = environment.number("TRUNKLINE_IDLE_SECONDS", 3600, most=10**9)

@@ -72,7 +72,12 @@ class Peer(Absence):
     lastSeenAt: int
 
 
-class Opened(TypedDict):
+class Warned(TypedDict):
+    # Only while the sender seems to be in a loop.
+    warning: NotRequired[str]
+
+
+class Opened(Warned):
     thread: ThreadShape
     message: MessageShape | None
     peers: list[Peer]
@@ -87,7 +92,7 @@ class Said(TypedDict):
     message: MessageShape
 
 
-class Stored(Said):
+class Stored(Said, Warned):
     peers: list[Peer]
     skipped: int
 
@@ -139,7 +144,7 @@ class Waited(Page):
     leftInInbox: NotRequired[bool]
 
 
-class AskedMany(Waited):
+class AskedMany(Waited, Warned):
     questions: list[MessageShape]
     peers: list[Peer]
 

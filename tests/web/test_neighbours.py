@@ -48,7 +48,7 @@ async def until(check):
             await asyncio.sleep(0.005)
 
 
-@pytest.mark.parametrize("route", ["search?text=a", "calls", "agents"])
+@pytest.mark.parametrize("route", ["search?text=a", "calls", "agents", "snapshot"])
 def test_eight_lengthy_reads_of_one_agent_hold_up_nobody_else(app, ann, ben, monkeypatch, route):
     name = {"search?text=a": "search", "calls": "threads", "agents": "phonebook"}.get(route, route)
     operation = next(operation for operation in OPERATIONS.values() if operation.name == name)

@@ -44,6 +44,7 @@ def _agent_view(state: AgentState) -> dict[str, object]:
         "paused": state.paused,
         "pauseReason": state.pause_reason,
         "stuck": state.backlog.stuck,
+        "looping": state.looping,
         "unacked": state.backlog.unacked,
         "unseen": state.backlog.unseen,
         "oldestUnacked": oldest
@@ -57,7 +58,7 @@ def _agent_lines(states: list[AgentState], now: int) -> list[str]:
     listening, stuck = sum(state.listening for state in states), sum(state.backlog.stuck for state in states)
     names = {state.id: plain.escape(state.name) for state in states}
     width = max(map(len, names.values()))
-    stuck_first = sorted(states, key=lambda state: not state.backlog.stuck)
+    stuck_first = sorted(states, key=lambda state: not (state.backlog.stuck or state.looping))
     return [
         f"{counted(len(states), 'agent')}, {listening} listening, {stuck} stuck",
         *(f"  {names[state.id]:<{width}}  {'  '.join(_remarks(state, now))}" for state in stuck_first),
@@ -68,6 +69,8 @@ def _remarks(state: AgentState, now: int) -> list[str]:
     remarks = ["listening" if state.listening else f"seen {plain.ago(state.last_seen_at, now)}"]
     if state.backlog.stuck:
         remarks.append("STUCK")
+    if state.looping:
+        remarks.append("LOOPING")
     if oldest := state.backlog.oldest:
         origin = (
             f"from {plain.escape(oldest.sender)} in thread #{oldest.thread_id}, {plain.ago(oldest.created_at, now)}"
