@@ -9,6 +9,8 @@ from trunkline_core.views import OperationView
 
 class DownloadView(OperationView):
     def get(self, request: Request, **path_values: str) -> HttpResponse:
+        if self.must_ask():
+            return self.only_the_forms()
         file = self.run(self.operations["GET"])
         return as_download(file["name"], file["content"])
 

@@ -32,7 +32,8 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def authenticate(token: str | None) -> Caller:
+def authenticate(token: str | None, peeking: bool = False) -> Caller:
+    """A person who is `peeking` through a browser is no sign that the agent is alive."""
     if not token:
         raise Refusal("UNAUTHORIZED", "no token: send the header `Authorization: Bearer TOKEN`")
     secret, dot, mark = token.partition(".") if token.startswith(SEAT_PREFIX) else (token, "", "")
@@ -51,7 +52,8 @@ def authenticate(token: str | None) -> Caller:
     if caller is None:
         message = "unknown token; it may have been revoked or rotated: ask the operator for a new one, or for an invite"
         raise Refusal("UNAUTHORIZED", message)
-    presence.saw(caller.id)
+    if not peeking:
+        presence.saw(caller.id)
     return caller
 
 

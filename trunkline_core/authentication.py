@@ -15,8 +15,9 @@ class AgentToken(BaseAuthentication):
 
     def authenticate(self, request: Request) -> tuple[Any, None]:
         scheme, _, value = request.headers.get("Authorization", "").strip().partition(" ")
-        token = name_and_token(value)[1] if scheme.lower() == "basic" else value.strip()
-        return SimpleLazyObject(lambda: authenticate(token)), None
+        is_a_person = scheme.lower() == "basic"
+        token = name_and_token(value)[1] if is_a_person else value.strip()
+        return SimpleLazyObject(lambda: authenticate(token, is_a_person)), None
 
 
 def name_and_token(basic: str) -> tuple[str, str | None]:

@@ -1,5 +1,6 @@
 """The browsable API: a person signs in by HTTP Basic, and looks without marking anything as shown."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -11,15 +12,18 @@ from rest_framework.renderers import BrowsableAPIRenderer, JSONRenderer
 from rest_framework.request import Request, is_form_media_type
 
 from trunkline_core.authentication import name_and_token
+from trunkline_core.browsable_forms import ANY_ID, Form, form_for
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.fields import Input, Items, from_text
+from trunkline_core.fields import Items, from_text, shared
 from trunkline_core.http import Incoming, json_bytes, with_path
 from trunkline_core.operations import Operation
 from trunkline_core.routes import api_routes
 from trunkline_core.runner import Invocation
 
 CHALLENGE = 'Basic realm="Trunkline: an agent name and its token", charset="UTF-8"'
-PAGE_POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+# The name that a browser signs in with, to forget an agent's. No agent can have it.
+NOBODY = "signed_out"
+PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
 
 def accepts_html(incoming: Incoming) -> bool:
@@ -49,9 +53,10 @@ def adapt(invocation: Invocation, incoming: Incoming, request: Request, path: Ma
         invocation.claimed_name, invocation.token = name_and_token(basic)
     if request.method != "GET" and is_form_media_type(request.content_type) and not invocation.operation.upload:
         invocation.data = with_path(invocation.operation, _form_data(invocation.operation, request), path)
-    elif isinstance(invocation.data, dict):
-        # The raw data tab starts with every field blank.
-        invocation.data = {name: value for name, value in invocation.data.items() if value not in (None, "", [])}
+
+
+def name_signed_in(incoming: Incoming) -> str:
+    return name_and_token(incoming.credentials("basic") or "")[0]
 
 
 def _require_same_origin(incoming: Incoming) -> None:
@@ -82,18 +87,19 @@ def _form_data(operation: Operation, request: Request) -> dict[str, Any] | Refus
         filled = {name: text for name, text in request.POST.items() if text and isinstance(text, str)}
     except (ParseError, SuspiciousOperation):
         return invalid("request", "is not a readable form: send it again")
-    return from_text(operation.input, filled)
+    fields = shared(operation.input).fields
+    lists = {name: _list(text) for name, text in filled.items() if isinstance(fields.get(name), Items)}
+    return from_text(operation.input, {**filled, **lists})
 
 
-def form_of(operation: Operation, path_names: tuple[str, ...]) -> Input:
-    """Lists have no form widget; the raw data tab takes them."""
-    form = operation.input()
-    for name, field in list(form.fields.items()):
-        if name in path_names or isinstance(field, Items) or (path_names and name in ("to", "threadId")):
-            del form.fields[name]
-        else:
-            field.label = name
-    return form
+def _list(text: str) -> Any:
+    """Text that is not JSON after all stays text, for the field to refuse."""
+    if not text.lstrip().startswith(("[", "{")):
+        return [item.strip() for item in text.split(",") if item.strip()]
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 class CompactJSONRenderer(JSONRenderer):
@@ -110,13 +116,30 @@ class PageRenderer(BrowsableAPIRenderer):
         response = renderer_context["response"]
         context = super().get_context(data, accepted_media_type, renderer_context)
         response["Content-Security-Policy"], response["X-Frame-Options"] = PAGE_POLICY, "DENY"
-        return {**context, "routes": _routes(), "display_edit_forms": response.status_code not in (401, 403)}
+        view, is_signed_in = renderer_context["view"], response.status_code not in (401, 403)
+        name = name_signed_in(view.incoming) if is_signed_in else ""
+        return {
+            **context,
+            "routes": sorted(re.sub("<.*?>", ANY_ID, f"/{pattern}") for pattern, _ in api_routes()),
+            "forms": _forms(view) if is_signed_in else [],
+            "signed_in_as": "" if name == NOBODY else name,
+            "nobody": NOBODY,
+            "code_style": None,  # it would be inline, which the policy forbids
+        }
+
+    def show_form_for_method(self, *_: Any) -> bool:  # type: ignore[override]
+        """DRF's own forms replace the page with their reply, and it has none for a GET, a PATCH or a file."""
+        return False
 
     def get_breadcrumbs(self, request: Any) -> list[tuple[str, str]]:
         return []
 
 
-def _routes() -> list[tuple[str, str]]:
-    """Each route's label, and an address to try it at."""
-    patterns = sorted(f"/{pattern}" for pattern, _ in api_routes())
-    return [(re.sub("<.*?>", ":id", pattern), re.sub("<.*?>", "1", pattern)) for pattern in patterns]
+def _forms(view: Any) -> list[Form]:
+    """The query fills the form that made it."""
+    forms, request = [], view.request
+    for method, operation in getattr(view, "operations", {}).items():
+        given = {**(request.GET.dict() if method == "GET" else {}), **view.kwargs}
+        if method != "HEAD":
+            forms.append(form_for(method, f"/{request.resolver_match.route}", operation, given))
+    return forms

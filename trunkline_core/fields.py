@@ -127,13 +127,15 @@ def validate(serializer: type[Input], data: Mapping[str, Any]) -> dict[str, Any]
         raise invalid_fields({str(field): list(_rules(rules)) for field, rules in broken.items()}) from None
 
 
-def from_text(serializer: type[Input], texts: Mapping[str, str]) -> dict[str, Any]:
+def from_text(serializer: type[Input], texts: Mapping[str, Any]) -> dict[str, Any]:
     """Gives their types to values that can only arrive as text: from a query, a path or a form."""
     fields = shared(serializer).fields
     return {name: _typed(fields[name], text) for name, text in texts.items() if name in fields}
 
 
-def _typed(field: Any, text: str) -> Any:
+def _typed(field: Any, text: Any) -> Any:
+    if isinstance(field, Items) and isinstance(text, list):
+        return [_typed(field.child, item) if isinstance(item, str) else item for item in text]
     if isinstance(field, Number) and (number := _WHOLE_NUMBER.fullmatch(text.strip())):
         return int(number[1])
     if isinstance(field, Flag):

@@ -34,12 +34,12 @@ AUTHENTICATE = Operation("auth", "", service=lambda caller: {"name": caller.name
 
 
 @cache
-def _authenticator() -> Callable[[str | None], Caller]:
+def _authenticator() -> Callable[[str | None, bool], Caller]:
     return import_string(settings.AUTHENTICATOR)  # type: ignore[no-any-return]
 
 
-def authenticate(token: str | None) -> Caller:
-    return _authenticator()(token)
+def authenticate(token: str | None, peeking: bool = False) -> Caller:
+    return _authenticator()(token, peeking)
 
 
 @dataclass(slots=True, eq=False)
@@ -161,7 +161,7 @@ class Invocation:
         return last.then(caller) if last.then else self._service(caller, **self._arguments)
 
     def _authenticate(self) -> Caller:
-        caller = authenticate(self.token)
+        caller = authenticate(self.token, self.peeking)
         if caller.superseded and not self.operation.outlasts_session:
             raise caller.superseded
         if self.claimed_name is not None and self.claimed_name.lower() != caller.name.lower():

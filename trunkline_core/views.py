@@ -18,6 +18,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from trunkline_core import browsable
+from trunkline_core.browsable_forms import lacks_input
 from trunkline_core.errors import ClientLeft, Refusal, as_refusal
 from trunkline_core.http import Incoming, common_headers
 from trunkline_core.operations import OPERATIONS, Operation, Service
@@ -105,15 +106,17 @@ class OperationView(ApiView):
 
     def respond(self, request: Request, **path_values: str) -> Any:
         operation = self.operations[self.incoming.method]
-        return Response(self.run(operation), operation.status)
+        return self.only_the_forms() if self.must_ask() else Response(self.run(operation), operation.status)
 
     get = head = post = put = patch = delete = respond
 
     def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         """Only an agent is told which routes there are. A browser gets the route's page, for its forms."""
+        is_a_look = request.method == "GET" and browsable.wants_page(self.incoming)
+        if is_a_look and self.operations:
+            return self.only_the_forms()
         caller = self.run(AUTHENTICATE)
-        has_page = self.operations or request.path.rstrip("/") == "/api"
-        if request.method == "GET" and browsable.wants_page(self.incoming) and has_page:
+        if is_a_look and request.path.rstrip("/") == "/api":
             return Response({"signedInAs": caller["name"]})
         cure = f"use {' or '.join(self.operations)}" if self.operations else "/api/schema lists the routes"
         raise Refusal("NOT_FOUND", f"no route {request.method} {request.path}: {cure}")
@@ -126,15 +129,18 @@ class OperationView(ApiView):
             invocation.data = {}
         return async_to_sync(invocation.run)()
 
-    def get_serializer(self, **_: object) -> Any:
-        """For the browsable API's forms."""
-        return browsable.form_of(self.operations[str(self.request.method)], tuple(self.kwargs))
+    def must_ask(self) -> bool:
+        """A person has followed a link to a route that needs an id, or a text to search for."""
+        if self.incoming.method != "GET" or self.incoming.query or not browsable.wants_page(self.incoming):
+            return False
+        return lacks_input(self.operations["GET"], self.kwargs)
+
+    def only_the_forms(self) -> Response:
+        self.run(AUTHENTICATE)
+        return Response()
 
     def get_view_name(self) -> str:
         return ", ".join(operation.name for operation in self.operations.values()) or "Trunkline API"
-
-    def get_view_description(self, html: bool = False) -> str:
-        return " ".join(f"{method}: {operation.description}" for method, operation in self.operations.items())
 
 
 class NotFoundView(OperationView):
@@ -143,6 +149,18 @@ class NotFoundView(OperationView):
             return super().http_method_not_allowed(request)
         self.request.accepted_renderer = browsable.CompactJSONRenderer()
         raise Refusal("NOT_FOUND", "no such route: this Trunkline server has /api/ and /mcp")
+
+
+class SignOutView(ApiView):
+    """Accepts only the sign-in that stands for nobody, which the browser then keeps in place of the agent's."""
+
+    def get(self, request: Request) -> Response:
+        if browsable.name_signed_in(self.incoming) != browsable.NOBODY:
+            raise Refusal("UNAUTHORIZED", "you have signed out: open /api/ to sign in again")
+        return Response({"signedInAs": None})
+
+    def get_view_name(self) -> str:
+        return "You have signed out"
 
 
 class SchemaView(ApiView):
@@ -155,7 +173,7 @@ class SchemaView(ApiView):
 
 
 class StaticView(ApiView):
-    """The browsable API's styles and scripts, straight from DRF's package."""
+    """The browsable API's styles and scripts, from DRF's package and the project's `static` folder."""
 
     def get(self, request: Request, name: str) -> HttpResponse:
         try:

@@ -5,7 +5,7 @@ from typing import Any
 from django.urls import URLResolver, include, path
 from django.urls.resolvers import RoutePattern
 
-from trunkline_core.views import NotFoundView, SchemaView, StaticView
+from trunkline_core.views import NotFoundView, SchemaView, SignOutView, StaticView
 
 
 class IgnoringTrailingSlash(RoutePattern):
@@ -16,6 +16,7 @@ class IgnoringTrailingSlash(RoutePattern):
 trunkline_routes = [
     path("api/", include("phonebook.urls")),
     path("api/", include("calls.urls")),
+    path("api/sign-out", SignOutView.as_view(), name="sign-out"),
     path("api/schema", SchemaView.as_view(), name="schema"),
     path("api/static/rest_framework/<path:name>", StaticView.as_view(), name="static"),
     path("", include("mcp_bridge.urls")),

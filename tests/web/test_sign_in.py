@@ -64,6 +64,18 @@ def test_another_origin_can_do_nothing(browser, alice, headers):
     assert alice.bodies() == []
 
 
+def test_browsing_is_no_sign_of_life(browser, alice, bob):
+    def last_seen():
+        return next(agent["lastSeenAt"] for agent in alice.ok("GET", "/agents")["agents"] if agent["name"] == "bob")
+
+    before = last_seen()
+    for path in ("/api/", "/api/inbox", "/api/messages", "/api/agents?format=json"):
+        assert browser.get(path).status_code == 200
+    assert last_seen() == before
+    bob.inbox()
+    assert last_seen() > before
+
+
 def test_the_sign_in_is_no_good_for_mcp_and_no_other_origin_is_let_in(browser):
     assert browser.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).status_code == 401
     preflight = browser.options("/api/calls", headers={"Origin": "http://evil.example"})

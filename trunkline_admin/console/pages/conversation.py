@@ -35,7 +35,7 @@ def conversation(request: HttpRequest, thread_id: int) -> HttpResponse:
 
 def address_of(message: Message, query: str = "") -> str:
     """Where the message stands in its thread, with the hits of a search marked."""
-    parameters = urlencode({"at": message.id, **({"q": query} if query else {})})
+    parameters = urlencode({"at": str(message.id), **({"q": query} if query else {})})
     return f"{reverse('admin:thread', args=[message.thread_id])}?{parameters}#m{message.id}"
 
 
@@ -78,7 +78,7 @@ def _context(request: HttpRequest, thread: Thread) -> dict[str, Any]:
 
 
 def _from_here_on(request: HttpRequest, first_id: int) -> str:
-    return f"{request.path}?{urlencode({'since': first_id, 'q': request.GET.get('q', '')})}"
+    return f"{request.path}?{urlencode({'since': str(first_id), 'q': request.GET.get('q', '')})}"
 
 
 def _page_ids(thread: Thread, request: HttpRequest) -> list[int]:
