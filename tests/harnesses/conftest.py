@@ -41,7 +41,18 @@ def pytest_pyfunc_call(pyfuncitem):
     scratch = pyfuncitem.funcargs["tmp_path"]
     programs = [*pyfuncitem.get_closest_marker("harness").args, *filter(None, [pyfuncitem.funcargs.get("harness")])]
     environment = {"PATH": os.environ["PATH"], INSIDE: os.pathsep.join(str(install(each)) for each in programs)}
-    again = [sys.executable, "-m", "pytest", "-qrP", "-m", "harness", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    again = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-qrP",
+        "--tb=short",
+        "-m",
+        "harness",
+        "-p",
+        "no:cacheprovider",
+        pyfuncitem.nodeid,
+    ]
     done = subprocess.run(
         [*UNSHARE, "sh", "-c", 'ip link set lo up && "$@"', "sh", *again, f"--basetemp={scratch / 'in'}"],
         env=environment,

@@ -14,7 +14,7 @@ OK, FAILED, NOT_YET, INTERRUPTED = 0, 1, 2, 3
 ELSEWHERE = {
     "join": ("trunkline.setup.join", "trade an invite for a saved profile"),
     "whoami": ("trunkline.setup.whoami", "say which agent you are here, and why"),
-    "setup": ("trunkline.setup.install", "make the phone ring in claude, codex, gemini, cursor or opencode"),
+    "setup": ("trunkline.setup.install", "put the sessions of your harnesses on the phone"),
     "doctor": ("trunkline.setup.doctor", "check the profile, the server and the hooks"),
     "hook": ("trunkline.harness.hook", "for harnesses: tell the agent of its mail"),
     "mcp": ("trunkline.harness.relay", "for harnesses: serve MCP on stdin and stdout"),

@@ -51,7 +51,8 @@ def plan(layout: Layout, name: str, *, remove: bool) -> Change:
         if after != before and before is not None and not os.access(path, os.W_OK):
             raise Unusable("it is read-only; make it writable")
     except Unusable as reason:
-        raise TrunklineError(f"cannot edit {name}: {reason}. No file was changed") from reason
+        others = ". `trunkline setup --user HARNESS` does one harness alone" if layout.for_user else ""
+        raise TrunklineError(f"cannot edit {name}: {reason}. No file was changed{others}") from reason
     return Change(layout, name, before, after, needs_original)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trunkline.harness.base import Harness
 from trunkline.harness.kinds import HARNESSES
+from trunkline.identity import machine
 from trunkline.identity.profiles import Profile, Profiles, current_folder
 from trunkline.setup.layout import Layout
 from trunkline.setup.report import Report, steps_for_the_command
@@ -27,7 +28,8 @@ def set_up(harness: Harness, as_name: str | None, *, remove: bool, dry_run: bool
 def _profile(saved: Profiles, harness: str, as_name: str | None) -> Profile | None:
     if as_name is not None:
         return saved.named(as_name)
-    if not saved.profiles or (overriding_variables() and not saved.bound(current_folder(), harness)):
+    has_another = overriding_variables() or machine.seats_are_on()
+    if not saved.profiles or (has_another and not saved.bound(current_folder(), harness)):
         return None
     return saved.chosen(harness)[0]
 
@@ -58,7 +60,7 @@ def _steps(layout: Layout, profile: Profile | None) -> list[str]:
     steps = []
     if warning := overriding_variables():
         steps.append(warning if profile else "start the harness with TRUNKLINE_URL and TRUNKLINE_TOKEN set")
-    elif profile is None:
+    elif profile is None and not machine.seats_are_on():
         steps.append("run the `trunkline join` line of an invite in this folder")
     if not any(map(shutil.which, layout.harness.programs)):
         steps.append(f"install {layout.harness.programs[0]}, which is not on the PATH")
