@@ -9,6 +9,7 @@ from django.db import transaction
 
 from calls.models import Cursor
 from calls.overview import STUCK_AFTER_MS
+from phonebook.models import Agent
 from tests.admin.support import admin, listing, refusal
 from tests.local import Installation
 from tests.operator_mail.conftest import SECRET
@@ -74,6 +75,12 @@ def test_an_agent_is_announced_each_time_that_it_becomes_stuck(sweep, office, an
     ben.ack(throughMessageId=99, discard=True)
     cat.write(cat.thread_with(ben))
     assert sweep(STUCK_AFTER_MS) == stuck
+
+
+def test_mail_that_was_left_for_a_seat_that_is_away_is_no_news(sweep, office, ann, ben, cat):
+    ann.write(ann.thread_with(ben, cat))
+    Agent.objects.filter(name="cat").update(away_since=office.now)
+    assert sweep(STUCK_AFTER_MS) == ["Stuck, with mail unacked for 10 minutes: ben"]
 
 
 def test_a_loop_is_announced_once(sweep, office, ann, ben):

@@ -80,6 +80,7 @@ def test_an_ask_that_began_under_the_release_gets_its_answer(released, pool, by)
     with released.serving():
         ann, ben, *_ = cast(released)
         ann.ack(ann.inbox()["cursor"])
+        assert ann.ok("GET", "/pending") == ben.ok("GET", "/pending") == {"waitingFor": [], "owed": []}
         request = {"json": {**first["fields"], "waitMs": 25_000}, "headers": {"Idempotency-Key": "ask"}}
         asking = pool.submit(ann.ok, "POST", "/ask", 201, **request)
         assert eventually(lambda: ben.sees_listening(ann), 20)

@@ -56,7 +56,8 @@ def _add_stuck(news: News, since_id: int) -> None:
         return
     news.marks["stuck_below"] = young_id
     aged = Delivery.objects.filter(acked_at=None, message_id__gte=since_id, message_id__lt=young_id)
-    backlogs = overview.backlogs(set(aged.values_list("agent_id", flat=True).distinct()))
+    present = aged.filter(agent__away_since=None)  # mail for a seat that is away is meant to wait
+    backlogs = overview.backlogs(set(present.values_list("agent_id", flat=True).distinct()))
     if stuck := [key for key, mail in backlogs.items() if mail.stuck and mail.oldest and mail.oldest.id >= since_id]:
         news.lines.append(
             f"Stuck, with mail unacked for {overview.STUCK_AFTER_MS // clock.MINUTE} minutes: {_named(stuck)}"
