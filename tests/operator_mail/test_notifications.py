@@ -2,11 +2,13 @@
 
 import threading
 import time
+from collections import defaultdict
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
+from calls import loops
 from calls.models import Cursor
 from calls.overview import STUCK_AFTER_MS
 from phonebook.models import Agent
@@ -83,10 +85,17 @@ def test_mail_that_was_left_for_a_seat_that_is_away_is_no_news(sweep, office, an
     assert sweep(STUCK_AFTER_MS) == ["Stuck, with mail unacked for 10 minutes: ben"]
 
 
-def test_a_loop_is_announced_once(sweep, office, ann, ben):
-    Cursor.objects.filter(agent__name="ben").update(looping_since=office.now - 60 * MINUTE)
-    Cursor.objects.filter(agent__name="ann").update(looping_since=office.now)
-    assert sweep(1000) == ["Warned of a loop of messages: ann"]
+def test_a_loop_is_announced_once_and_one_from_before_the_url_was_set_is_not(
+    sweep, office, settings, monkeypatch, ann, ben, cat
+):
+    settings.RATE_LIMIT = 600
+    monkeypatch.setattr(loops, "_hops", defaultdict(loops.Hops))
+    Cursor.objects.filter(agent__name="cat").update(looping_since=office.now - 60 * MINUTE)
+    ann.write(ann.thread_with(ben))
+    for agent in [ben, ann] * (loops.HOPS + 1):
+        agent.send(replyTo=agent.mail()[-1]["id"], body="thanks")
+    assert sweep(1000) == ["Warned of a loop of messages: ann, ben"]
+    assert "warning" in ben.send(replyTo=ben.mail()[-1]["id"], body="thanks")
     assert sweep(2 * MINUTE) == []
 
 
