@@ -10,6 +10,10 @@ from trunkline_admin.storage import checking, schema
 from trunkline_core import environment
 
 PRUNE_ALL = ("prune", "--older-than-days", 0)
+NEW_QUESTION = (
+    "INSERT INTO calls_question (thread_id, asker_id, asked_at, needs_reply_to, message_id, posed_id, peer_id, role)"
+    " SELECT 1, 1, 0, 0, * FROM (VALUES"
+)
 BREAKAGES = {
     "agents without a cursor: #1": "DELETE FROM calls_cursor WHERE agent_id = 1",
     "living agents without a token: #1": "UPDATE phonebook_agent SET token_hash = NULL WHERE id = 1",
@@ -20,6 +24,8 @@ BREAKAGES = {
     "threads whose members disagree on when it was last open: #4": "UPDATE calls_thread SET ended_at = NULL",
     "messages from outside their thread: #1": "UPDATE calls_message SET sender_id = 3 WHERE id = 1",
     "messages missing from a member's mailbox: #2": "DELETE FROM calls_delivery WHERE agent_id = 3",
+    "open questions that are in no mailbox: #1": f"{NEW_QUESTION} (1, 1, 1, NULL))",
+    "questions to a role that are open with two holders: #1": f"{NEW_QUESTION} (1, 1, 2, 'x'), (1, 2, 3, 'x'))",
     "messages in a wrong mailbox: #4": "UPDATE calls_delivery SET agent_id = 3 WHERE message_id = 4",
     "messages whose delivery names another thread or sender: #5": (
         "UPDATE calls_delivery SET sender_id = 1 WHERE id = (SELECT MAX(id) FROM calls_delivery WHERE message_id = 5)"

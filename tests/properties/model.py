@@ -1,6 +1,9 @@
 """The guarantee, as plainly as it can be said. It shares no code with the server and knows no database."""
 
 from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+OPERATOR = SimpleNamespace(name="operator")
 
 
 @dataclass(eq=False)
@@ -19,11 +22,14 @@ class Letter:
     body: str
     kind: str
     files: list
-    # What its writer had acked by then.
-    having_acked: set
     # Both by reader. A state is "queued", "shown" or "acked".
     crossed: dict
     state: dict
+    # Of a question: who still owes an answer, which of them must name it, and the letters that ended it for the others.
+    is_question: bool = False
+    owing: set = field(default_factory=set)
+    by_reply_only: set = field(default_factory=set)
+    endings: list = field(default_factory=list)
 
     def as_seen_by(self, agent):
         own = self.sender is agent
@@ -35,6 +41,7 @@ class Letter:
             "recipient": reader.name,
             "body": self.body,
             "kind": self.kind,
+            "question": self.is_question,
             "crossed": self.crossed.get(reader),
             "receipts": {to.name: state for to, state in self.state.items()} if own else None,
             "attachments": [upload for upload, _ in self.files],
@@ -92,26 +99,52 @@ class Model:
                 letter.state[agent] = "acked"
         return sum(letter.state[agent] == "queued" for letter in letters)
 
-    def store(self, message_id, call, sender, body, now, kind="message", files=()):
+    def store(self, message_id, call, sender, body, now, kind="message", files=(), reply_to=None, asks=False):
         readers = self.readers(call, sender)
         behind = self.unacked(sender, call)
         crossed = {reader: next((old.id for old in behind if old.sender is reader), None) for reader in readers}
-        acked = set(self.mail(sender, "acked"))
-        letter = Letter(
-            message_id, call, sender, body, kind, [*files], acked, crossed, dict.fromkeys(readers, "queued")
-        )
+        letter = Letter(message_id, call, sender, body, kind, [*files], crossed, dict.fromkeys(readers, "queued"), asks)
+        if kind == "message":
+            self.settle(letter, next((it for it in self.letters if it.id == reply_to and it.is_question), None))
+        letter.owing = set(readers if asks else ())
         self.letters.append(letter)
         call.ended, call.active_at = False, now
         return letter
 
+    def owed(self, agent, call=None):
+        return [letter for letter in self.readable(agent, call) if agent in letter.owing]
+
+    def settle(self, letter, replied_question):
+        writer, owed = letter.sender, self.owed(letter.sender, letter.call)
+        plain = (it for it in owed if it.state[writer] == "acked" and writer not in it.by_reply_only)
+        if (question := replied_question or next(plain, None)) in owed:
+            question.owing.remove(writer)
+            question.endings.append(letter)
+            for earlier in owed[: owed.index(question)]:
+                earlier.by_reply_only.add(writer)
+
+    def notify(self, message_id, call, agent, body):
+        self.letters.append(Letter(message_id, call, OPERATOR, body, "system", [], {}, {agent: "queued"}))
+        return self.letters[-1]
+
     def answer(self, question):
-        in_thread = self.readable(question.sender, question.call)
-        return next((it for it in in_thread if it.kind == "message" and question in it.having_acked), None)
+        return next((letter for letter in question.endings if letter.kind == "message"), None)
 
     def interruptions(self, question, known):
-        """`known` is what the asker had been shown when it asked."""
-        news = [it for it in self.unacked(question.sender) if it not in known and it is not self.answer(question)]
-        return [letter for letter in news if letter.sender in question.call.members]
+        """`known` is what the asker had been shown when it asked. Answers are left to whoever waits for them."""
+        asker = question.sender
+        answers = {end for it in self.letters if it.sender is asker for end in it.endings if end.kind == "message"}
+        return [
+            letter
+            for letter in self.unacked(asker)
+            if letter is not self.answer(question)
+            if letter in question.endings
+            or (
+                letter not in known
+                and (letter not in answers or letter.is_question)
+                and (letter.sender in question.call.members or letter.call is question.call)
+            )
+        ]
 
     def tenure(self, name, now):
         held = self.tenures.get(name)

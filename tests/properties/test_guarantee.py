@@ -41,7 +41,7 @@ def numbers(letters):
 
 
 def essence(message):
-    fields = ("id", "threadId", "sender", "recipient", "body", "kind", "crossed", "receipts")
+    fields = ("id", "threadId", "sender", "recipient", "body", "kind", "question", "crossed", "receipts")
     return {name: message.get(name) for name in fields} | {"attachments": ids(message["attachments"])}
 
 
@@ -135,7 +135,8 @@ class Phones(RuleBasedStateMachine):
         if call is None:
             call = self.open_call(reply["message"]["threadId"], [agent, pick(self.peers(agent), which)])
         assert (reply["message"]["threadId"], reply["skipped"]) == (call.id, model.ack(agent, covered))
-        return request, reply, self.store(reply["message"]["id"], call, agent, body, files=uploads)
+        links = {"reply_to": target.get("replyTo"), "asks": verb == "ask"}
+        return request, reply, self.store(reply["message"]["id"], call, agent, body, files=uploads, **links)
 
     @rule(who=CHOICE, how=SENDS)
     def send(self, who, how):
@@ -163,7 +164,7 @@ class Phones(RuleBasedStateMachine):
                 self.expect(reader, [reader.read(messageId=question.id)["message"]], [question])
             sent = reader.send(replyTo=question.id, body="yes")["message"]
             self.model.ack(reader, [it for it in self.model.unacked(reader, question.call) if it.id <= question.id])
-            self.store(sent["id"], question.call, reader, "yes")
+            self.store(sent["id"], question.call, reader, "yes", reply_to=question.id)
         self.expect_outcome(request(), question, known)
 
     def expect_outcome(self, reply, question, known):
@@ -187,9 +188,22 @@ class Phones(RuleBasedStateMachine):
                 agent.hangup(threadId=call.id, note=note)
             return
         self.keyed(agent, "hangup", threadId=call.id, note=note)
-        if note and self.model.readers(call, agent):
-            (stored,) = agent.history(threadId=call.id, newest=True, limit=1, peeking=True)["messages"]
-            self.store(stored["id"], call, agent, note, kind="system")
+        stored = agent.history(threadId=call.id, afterId=self.model.letters[-1].id, peeking=True)["messages"]
+        noted = (
+            note
+            and self.model.readers(call, agent)
+            and self.store(stored.pop()["id"], call, agent, note, kind="system")
+        )
+        closing = [letter for letter in self.model.readable(agent, call) if letter.owing]
+        told = {}
+        for notice in stored:
+            asker = next(letter.sender for letter in closing if letter.id == notice["questionId"])
+            told[asker] = self.model.notify(notice["id"], call, asker, notice["body"])
+        others = {letter.sender for letter in closing} & set(self.model.readers(call, agent))
+        assert (len(stored), set(told)) == ((0, set()) if noted else (len(others), others))
+        for question in closing:
+            question.owing.clear()
+            question.endings += filter(None, [noted or told.get(question.sender)])
         call.ended, call.active_at = True, self.office.now
 
     @rule(who=CHOICE, verb=st.sampled_from(["listen", "snapshot"]), page=PAGES)
@@ -289,6 +303,11 @@ class Phones(RuleBasedStateMachine):
         for agent in self.model.living:
             self.expect(agent, agent.mail(peeking=True), self.model.unacked(agent), shows=False)
             assert agent.summary()["unseen"] == len(self.model.mail(agent, "queued"))
+
+    @invariant()
+    def each_agent_owes_what_the_model_says(self):
+        for agent in self.model.living:
+            assert [row["messageId"] for row in agent.pending()["owed"]] == numbers(self.model.owed(agent))
 
     @precondition(lambda self: self.model.tenures)
     @invariant()
