@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from calls import dialing, loops, paging, rate_limit, waiting, writing
+from calls import dialing, loops, paging, rate_limit, upgrading, waiting, writing
 from calls import serializers as s
 from calls.dialing import Line, Reservation
 from calls.idempotency import once_per_key
-from calls.models import Delivery, Message, Question
+from calls.models import Question
 from calls.questions import Terms, pose
 from calls.sql import Conversation
-from calls.waiting import News, Row, Watch
+from calls.waiting import News, Watch
 from phonebook.agents import require_not_paused
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation, Outcome
@@ -64,7 +64,7 @@ def ask(
     question = sent["message"]
     watch = replace(watch, question_ids=[question["id"]], news=None if by_model else sent["news"])
     if not Question.objects.filter(message_id=question["id"]).exists():
-        watch = replace(watch, read_rows=partial(_rows_by_acks, question))
+        watch = replace(watch, read_rows=partial(upgrading.rows_by_acks, question))
     return waiting.begin(caller, replace(watch, any_answer=True, single=True), partial(_asked, sent))
 
 
@@ -179,14 +179,3 @@ def _put(
     if isinstance(sent, dict):
         pose(conversation, caller, sent["message"], terms, line and line.role, line and line.subject)
     return sent
-
-
-def _rows_by_acks(question: s.MessageShape) -> list[Row]:
-    """For a question that release 0.3 stored, without rows: a member's first message after its ack is its answer."""
-    thread_id, rows = question["threadId"], []
-    written = Message.objects.filter(thread_id=thread_id, kind="message").order_by("id").values_list("id", flat=True)
-    acks = Delivery.objects.filter(message_id=question["id"]).values_list("agent_id", "agent__name", "acked_after")
-    for agent_id, name, acked_after in acks:
-        answer_id = acked_after and written.filter(sender_id=agent_id, id__gt=acked_after).first()
-        rows.append(Row(0, question["id"], thread_id, name, "answered" if answer_id else None, answer_id))
-    return rows

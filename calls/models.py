@@ -74,7 +74,7 @@ class Message(models.Model):
     reply_to = models.BigIntegerField(null=True)
     question_id = models.BigIntegerField(null=True)
     effect = models.CharField(max_length=8, choices=Effect, null=True)
-    # True or null.
+    # Null if release 0.3.0 stored it.
     is_question = models.BooleanField(null=True)
     # The answers that its writer offers, one on each line.
     choices = ExactText(null=True)

@@ -21,6 +21,17 @@ class Owed(NamedTuple):
     outcome: str | None
 
 
+class Asked(NamedTuple):
+    """A question's row, as a wait needs it."""
+
+    id: int
+    message_id: int
+    thread_id: int
+    peer: str
+    outcome: Any
+    ending_id: int | None
+
+
 _OWED = f"SELECT {', '.join(f'q.{column}' for column in Owed._fields)} FROM calls_question q"
 
 
@@ -59,15 +70,16 @@ def end_as_answered(row: Owed, answer_id: int) -> None:
     )
 
 
-def asked(question_ids: Sequence[int]) -> list[Any]:
+def asked(question_ids: Sequence[int]) -> list[Asked]:
     if not question_ids:
         return []
-    return rows(
+    found = rows(
         "SELECT q.id, q.message_id, q.thread_id, a.name, q.outcome, q.ending_id FROM calls_question q"
         f" JOIN phonebook_agent a ON a.id = q.peer_id WHERE q.message_id IN ({places(len(question_ids))})"
         " ORDER BY q.message_id, q.id",
         question_ids,
     )
+    return list(map(Asked._make, found))
 
 
 def due_ids(now: int, most: int) -> list[int]:

@@ -35,7 +35,7 @@ class Links(NamedTuple):
     reply_to: int | None = None
     question_id: int | None = None
     effect: str | None = None
-    is_question: bool | None = None
+    is_question: bool | None = False
     choices: str | None = None
 
 

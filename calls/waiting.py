@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
-from calls import mailbox, paging, pending, question_sql, sql
+from calls import mailbox, paging, pending, question_sql, sql, upgrading
 from calls import serializers as s
 from calls.models import Cursor, Delivery, Effect, Message, Participant, Question
+from calls.question_sql import Asked
 from calls.questions import PASSED
 from trunkline_core import clock, limits
 from trunkline_core.operations import Caller, NotYet, Operation, Outcome, R
@@ -24,17 +25,6 @@ class News(TypedDict):
 
     afterId: int
     ids: list[int]
-
-
-class Row(NamedTuple):
-    """One peer's part in a question."""
-
-    id: int
-    message_id: int
-    thread_id: int
-    peer: str
-    outcome: Any
-    ending_id: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +43,7 @@ class Watch:
     # Rows that had ended, and been dealt with, before the wait began.
     old_rows: Collection[int] = ()
     # Stands in for the rows of a question that has none.
-    read_rows: Callable[[], list[Row]] | None = None
+    read_rows: Callable[[], list[Asked]] | None = None
     began_at: int | None = None
 
 
@@ -127,7 +117,7 @@ def _look(
     """Shows nothing until the wait is over. `so_far` is the reply if the server stops, or the client cancels."""
     if so_far:
         sql.lock_mailboxes([caller.id])
-    every_row = watch.read_rows() if watch.read_rows else list(map(Row._make, question_sql.asked(watch.question_ids)))
+    every_row = watch.read_rows() if watch.read_rows else question_sql.asked(watch.question_ids)
     rows = [row for row in every_row if row.outcome != PASSED and row.id not in watch.old_rows]
     thread_ids = {row.thread_id for row in every_row}
     if watch.news is None:
@@ -135,7 +125,10 @@ def _look(
     interruptions = _interruptions(caller, thread_ids, watch.news)
     answered = sum(row.outcome == "answered" for row in rows)
     has_enough = all(row.outcome for row in rows) or (answered and watch.any_answer)
-    if has_enough or not caller.may_wait or interruptions.exists():
+    interrupted = not has_enough and interruptions.exists()
+    if interrupted and upgrading.adopt_answers(caller.id, interruptions):
+        return _look(caller, watch, as_reply, so_far)
+    if has_enough or interrupted or not caller.may_wait:
         return as_reply(_collect(caller, watch, rows, interruptions))
     so_far = {**(so_far or _without_mail(watch, rows)), "moreAnswers": answered}
     return NotYet(as_reply(so_far), then=partial(_look, watch=watch, as_reply=as_reply, so_far=so_far))
@@ -168,12 +161,12 @@ def _interruptions(caller: Caller, thread_ids: Collection[int], news: Any) -> Qu
     is_news = Q(shown_at=None) | Q(message_id__gt=news["afterId"]) | Q(message_id__in=news["ids"])
     ends_own_question = Exists(Question.objects.filter(ending_id=OuterRef("message_id"), asker_id=caller.id))
     quiet = Message.objects.filter(id=OuterRef("message_id"), effect__in=[Effect.PROGRESS, Effect.PASS])
-    plain_answer = Message.objects.filter(id=OuterRef("message_id"), effect=Effect.ANSWER, is_question=None)
+    plain_answer = Message.objects.filter(id=OuterRef("message_id"), effect=Effect.ANSWER, is_question=False)
     mail = _unacked(caller).filter(_from_members(thread_ids), is_news)
     return mail.filter(~Exists(quiet), ~Exists(plain_answer) | ~ends_own_question)
 
 
-def _without_mail(watch: Watch, rows: Sequence[Row]) -> s.Waited:
+def _without_mail(watch: Watch, rows: Sequence[Asked]) -> s.Waited:
     open_ids = [] if watch.single else [row.id for row in rows if row.outcome is None][:ROWS_LISTED]
     closed = [row for row in rows if row.outcome not in (None, "answered")]
     return {
@@ -186,7 +179,7 @@ def _without_mail(watch: Watch, rows: Sequence[Row]) -> s.Waited:
     }
 
 
-def _collect(caller: Caller, watch: Watch, rows: Sequence[Row], interruptions: QuerySet[Delivery]) -> s.Waited:
+def _collect(caller: Caller, watch: Watch, rows: Sequence[Asked], interruptions: QuerySet[Delivery]) -> s.Waited:
     """The answers that fit the page, unacked ones first so that a repeat gets on, and then the other mail."""
     reply = _without_mail(watch, rows)
     if watch.began_at is not None and _waiting_since(caller) != watch.began_at:

@@ -194,7 +194,7 @@ def deliver(caller: Caller, conversation: Conversation, content: Content, manner
     skipped = _ack(caller, conversation.id, reply_to, ack_through)
     backlog = sql.backlog(caller.id, thread_id=conversation.id)
     bearing = questions.bearing_of(caller, conversation, reply_to, progress=manner.progress, decline=manner.decline)
-    links = Links(reply_to, bearing.question_id, bearing.effect and bearing.effect.value, manner.is_question or None)
+    links = Links(reply_to, bearing.question_id, bearing.effect and bearing.effect.value, manner.is_question)
     message = _post(caller, conversation, content, backlog, links)
     handover.settle_afterwards(caller, questions.apply(bearing, caller, message["id"]))
     return {

@@ -2,8 +2,15 @@
 
 import pytest
 
+from calls.models import Delivery, Message, Question
+from phonebook.models import Agent
 from tests.calls.questions import answers, ask, goes_on, notices, owed, waiting_for
 from tests.in_process import START, bodies, ids, refused
+from trunkline_admin.storage import pruning
+
+
+def peer(name):
+    return Agent.objects.get(name=name)
 
 
 @pytest.fixture
@@ -172,3 +179,22 @@ def test_search_finds_a_subject_as_the_first_message_of_its_thread(ann, ben, cat
     assert ids(ben.search(text="ÜBERALL")["messages"]) == [other["id"], first["id"]]
     assert ids(ben.search(text="deploy", **{"from": "ben"})["messages"]) == [reply]
     assert ben.search(text="deploy", beforeId=first["id"])["messages"] == cat.search(text="deploy")["messages"] == []
+
+
+@pytest.mark.parametrize("acked_first", [True, False])
+def test_an_answer_through_a_server_of_the_last_release_ends_the_wait(ann, ben, thread, acked_first):
+    question = ask(ann, "ben")
+    ben.mail()
+    ben.ack(throughMessageId=question if acked_first else 0)
+    written = Message.objects.create(thread_id=thread, sender=peer("ben"), kind="message", created_at=0, body="yes")
+    Delivery.objects.create(message=written, agent=peer("ann"), thread_id=thread, sender=peer("ben"))
+    ben.ack(throughMessageId=question)
+    assert (answers(ann.wait()), owed(ben)) == (({question: "yes"}, []) if acked_first else ({}, [question]))
+
+
+def test_prune_keeps_an_open_question_and_an_answer_that_waits(office, ann, ben, two):
+    ben.send(replyTo=two[1], body="two")
+    office.later()
+    assert pruning.prune(days=0)["messages"] == 1
+    assert ([row["excerpt"] for row in ben.pending()["owed"]], answers(ann.wait())) == (["first?"], {two[1]: "two"})
+    assert (pruning.prune(days=0)["messages"], Question.objects.count()) == (1, 1)
