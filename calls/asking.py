@@ -10,10 +10,10 @@ from calls import dialing, loops, paging, rate_limit, upgrading, waiting, writin
 from calls import serializers as s
 from calls.dialing import Line, Reservation
 from calls.idempotency import once_per_key
-from calls.models import Question
+from calls.question_sql import News
 from calls.questions import Terms, pose
 from calls.sql import Conversation
-from calls.waiting import News, Watch
+from calls.waiting import Watch
 from phonebook.agents import require_not_paused
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation, Outcome
@@ -63,9 +63,8 @@ def ask(
         return sent
     question = sent["message"]
     watch = replace(watch, question_ids=[question["id"]], news=None if by_model else sent["news"])
-    if not Question.objects.filter(message_id=question["id"]).exists():
-        watch = replace(watch, read_rows=partial(upgrading.rows_by_acks, question))
-    return waiting.begin(caller, replace(watch, any_answer=True, single=True), partial(_asked, sent))
+    watch = replace(watch, any_answer=True, single=True, read_rows=partial(upgrading.rows_by_acks, question))
+    return waiting.begin(caller, watch, partial(_asked, sent))
 
 
 def _asked(sent: Put, waited: s.Waited) -> s.Asked | s.AskedMany:

@@ -43,17 +43,17 @@ def show(
     return page
 
 
-def show_deliveries(
-    caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None, beside: Sequence[MessageShape] = ()
-) -> Page:
-    """A page of them, oldest first, and a count of the rest. `beside` are messages that are on the page already."""
-    most = most_on_page(page_chars)
-    ids = list(deliveries.order_by("message_id").values_list("message_id", flat=True)[:most])
-    total = len(ids) if len(ids) < most else deliveries.count()
-    letters, taken = sql.letters(caller.id, ids), list(beside)
-    messages = _fit(taken + render(caller, letters), page_chars)[len(taken) :]
+def show_deliveries(caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None) -> Page:
+    ids = deliveries.order_by("message_id").values_list("message_id", flat=True)
+    return show_ids(caller, list(ids), page_chars)
+
+
+def show_ids(caller: Caller, ids: Sequence[int], page_chars: int | None, beside: Sequence[MessageShape] = ()) -> Page:
+    """A page of them, and a count of the rest. `beside` are messages that are on the page already."""
+    letters = sql.letters(caller.id, ids[: most_on_page(page_chars)])
+    messages = _fit([*beside, *render(caller, letters)], page_chars)[len(beside) :]
     mark_shown(caller, letters[: len(messages)])
-    return {"messages": messages, "more": total - len(messages)}
+    return {"messages": messages, "more": len(ids) - len(messages)}
 
 
 def mark_shown(caller: Caller, letters: Iterable[Letter]) -> None:

@@ -1,67 +1,57 @@
 """What an agent waits for and what it owes, and cancelling a question."""
 
-from django.db.models import OuterRef, QuerySet, Subquery
-from django.db.models.functions import Substr
+from collections.abc import Sequence
+from typing import Any
 
-from calls import handover, paging, questions, sql
+from calls import handover, paging, question_sql, questions, sql
 from calls import serializers as s
-from calls.models import Delivery, Message, Question
+from calls.models import Delivery, Question
+from trunkline_core import limits
+from trunkline_core.dialect import places
 from trunkline_core.errors import Refusal
 from trunkline_core.operations import Caller, Operation
-from trunkline_core.stored_text import ExactText
+from trunkline_core.stored_text import unpack
 from trunkline_core.wakeups import mailbox, switchboard
 
 EXCERPT_CHARS = 80
 PROGRESS_CHARS = 200
+# A character may be stored as two.
+READ_CHARS = 2 * PROGRESS_CHARS + 2
 
 
 @Operation("pending", "The open questions that you wait for, and those that you owe.", s.PendingInput, writes=False)
-def pending(caller: Caller, *, after_id: int = 0, limit: int | None = None) -> s.Pending:
-    asked = Question.objects.open().filter(asker_id=caller.id, message_id__gt=after_id)
-    owed = Question.objects.open().filter(peer_id=caller.id, posed_id__gt=after_id)
-    reply: s.Pending = {"waitingFor": waiting_for(asked, limit), "owed": _rows(owed, "posed_id", "asker__name", limit)}
-    if len(reply["waitingFor"]) == limit and (more := asked.count() - limit):
+def pending(caller: Caller, *, after_id: int = 0, limit: int = limits.LARGEST_ID) -> s.Pending:
+    mine, page = [caller.id, after_id], (limit, READ_CHARS)
+    asked = question_sql.listed("message_id", "peer_id", "asker_id = %s AND message_id > %s", mine, *page)
+    owed = question_sql.listed("posed_id", "asker_id", "peer_id = %s AND posed_id > %s", mine, *page)
+    reply: s.Pending = {"waitingFor": list(map(_view, asked)), "owed": list(map(_view, owed))}
+    rows = Question.objects.open
+    if len(asked) == limit and (more := rows().filter(asker_id=caller.id, message_id__gt=after_id).count() - limit):
         reply["moreWaitingFor"] = more
-    if len(reply["owed"]) == limit and (more := owed.count() - limit):
+    if len(owed) == limit and (more := rows().filter(peer_id=caller.id, posed_id__gt=after_id).count() - limit):
         reply["moreOwed"] = more
     return reply
 
 
-def waiting_for(rows: QuerySet[Question], limit: int | None = None) -> list[s.QuestionShape]:
-    return _rows(rows, "message_id", "peer__name", limit)
+def waiting_for(row_ids: Sequence[int]) -> list[s.QuestionShape]:
+    where = f"id IN ({places(len(row_ids))})"
+    return list(map(_view, question_sql.listed("message_id", "peer_id", where, row_ids, len(row_ids), READ_CHARS)))
 
 
-def _rows(rows: QuerySet[Question], known_as: str, peer: str, limit: int | None) -> list[s.QuestionShape]:
-    """Oldest first, as one side sees them: `known_as` is the column of its id for a question."""
-    if limit is not None:
-        rows = Question.objects.filter(id__in=rows.order_by(known_as, "id").values("id")[:limit])
-    delivery = Delivery.objects.filter(message_id=OuterRef("posed_id"), agent_id=OuterRef("peer_id"))
-    found = rows.order_by(known_as, "id").values_list(
-        *(known_as, "thread_id", "thread__subject", peer, "asked_at", "deadline_at", "role"),
-        *(Subquery(delivery.values("shown_at")), Subquery(delivery.values("acked_at"))),
-        *(_start_of("posed_id", EXCERPT_CHARS), _start_of("progress_id", PROGRESS_CHARS)),
-    )
-    return [
-        {
-            "messageId": key,
-            "threadId": thread_id,
-            "subject": subject,
-            "peer": name,
-            "askedAt": asked_at,
-            "deadlineAt": deadline_at,
-            "state": paging.receipt(shown_at, acked_at),
-            "progress": progress and _cut(progress, PROGRESS_CHARS),
-            "excerpt": _cut(body or "", EXCERPT_CHARS),
-            "role": role,
-        }
-        for key, thread_id, subject, name, asked_at, deadline_at, role, shown_at, acked_at, body, progress in found
-    ]
-
-
-def _start_of(column: str, length: int) -> Subquery:
-    """Twice as much is read, since a character may be stored as two."""
-    start = Substr("body", 1, 2 * length + 2, output_field=ExactText())
-    return Subquery(Message.objects.filter(id=OuterRef(column)).values(start=start))
+def _view(row: Any) -> s.QuestionShape:
+    message_id, thread_id, subject, peer, asked_at, deadline_at, role, shown_at, acked_at, body, progress = row
+    return {
+        "messageId": message_id,
+        "threadId": thread_id,
+        "subject": unpack(subject),
+        "peer": peer,
+        "askedAt": asked_at,
+        "deadlineAt": deadline_at,
+        "state": paging.receipt(shown_at, acked_at),
+        "progress": progress and _cut(unpack(progress), PROGRESS_CHARS),
+        "excerpt": _cut(unpack(body or ""), EXCERPT_CHARS),
+        "role": role,
+    }
 
 
 def _cut(text: str, length: int) -> str:

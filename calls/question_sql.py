@@ -1,9 +1,16 @@
-"""Hand-written SQL on questions, for what a send, a woken wait and the watcher run."""
+"""Hand-written SQL on questions, for what a send, a wait, a hook and the watcher run."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, TypedDict
 
 from trunkline_core.dialect import places, rows
+
+
+class News(TypedDict):
+    """Mail that interrupts a wait: all above `afterId`, and these older `ids`."""
+
+    afterId: int
+    ids: list[int]
 
 
 class Owed(NamedTuple):
@@ -33,6 +40,16 @@ class Asked(NamedTuple):
 
 
 _OWED = f"SELECT {', '.join(f'q.{column}' for column in Owed._fields)} FROM calls_question q"
+
+
+def insert(peer_ids: Collection[int], **columns: object) -> None:
+    """An open row for each peer."""
+    each = f"(FALSE, {places(len(columns) + 1)})"
+    rows(
+        f"INSERT INTO calls_question (needs_reply_to, peer_id, {', '.join(columns)})"
+        f" VALUES {', '.join([each] * len(peer_ids))}",
+        [value for peer_id in peer_ids for value in (peer_id, *columns.values())],
+    )
 
 
 def posed_as(message_id: int) -> list[Owed]:
@@ -70,16 +87,73 @@ def end_as_answered(row: Owed, answer_id: int) -> None:
     )
 
 
-def asked(question_ids: Sequence[int]) -> list[Asked]:
+def asked(asker_id: int, question_ids: Sequence[int]) -> list[Asked]:
     if not question_ids:
         return []
     found = rows(
         "SELECT q.id, q.message_id, q.thread_id, a.name, q.outcome, q.ending_id FROM calls_question q"
         f" JOIN phonebook_agent a ON a.id = q.peer_id WHERE q.message_id IN ({places(len(question_ids))})"
-        " ORDER BY q.message_id, q.id",
-        question_ids,
+        " AND q.asker_id = %s ORDER BY q.message_id, q.id",
+        [*question_ids, asker_id],
     )
     return list(map(Asked._make, found))
+
+
+def listed(known_as: str, other: str, where: str, parameters: Sequence[int], limit: int, text_chars: int) -> list[Any]:
+    """Open questions as one side sees them: `known_as` is the column of its id for one, `other` the other side's."""
+    return rows(
+        f"SELECT q.{known_as}, q.thread_id, t.subject, a.name, q.asked_at, q.deadline_at, q.role, d.shown_at,"
+        f" d.acked_at, substr(m.body, 1, {text_chars}), substr(p.body, 1, {text_chars})"
+        f" FROM calls_question q JOIN calls_thread t ON t.id = q.thread_id JOIN phonebook_agent a ON a.id = q.{other}"
+        " LEFT JOIN calls_delivery d ON d.message_id = q.posed_id AND d.agent_id = q.peer_id"
+        " LEFT JOIN calls_message m ON m.id = q.posed_id LEFT JOIN calls_message p ON p.id = q.progress_id"
+        " WHERE q.id IN ("
+        f"SELECT id FROM calls_question WHERE outcome IS NULL AND {where} ORDER BY {known_as}, id LIMIT %s"
+        f") ORDER BY q.{known_as}, q.id",
+        [*parameters, limit],
+    )
+
+
+def _from_members(thread_ids: Collection[int]) -> str:
+    """The unacked mail that can interrupt: a member's in any thread, and the operator's in these."""
+    threads = places(len(thread_ids))
+    return (
+        f"d.agent_id = %s AND d.acked_at IS NULL AND (d.thread_id IN ({threads})"
+        f" OR d.sender_id IN (SELECT agent_id FROM calls_participant WHERE thread_id IN ({threads})))"
+    )
+
+
+def what_is_news(agent_id: int, thread_ids: Collection[int], most: int) -> News:
+    """What the asker has not been shown now. By id, because times tie and servers' clocks differ."""
+    ((newest_id,),) = rows(
+        "SELECT MAX(message_id) FROM calls_delivery WHERE agent_id = %s AND acked_at IS NULL", [agent_id]
+    )
+    if newest_id is None or not thread_ids:
+        return {"afterId": 0, "ids": []}
+    unseen = rows(
+        f"SELECT d.message_id FROM calls_delivery d WHERE {_from_members(thread_ids)} AND d.shown_at IS NULL"
+        " ORDER BY d.message_id LIMIT %s",
+        [agent_id, *thread_ids, *thread_ids, most],
+    )
+    return {"afterId": newest_id, "ids": [row[0] for row in unseen]}
+
+
+def interruptions(agent_id: int, thread_ids: Collection[int], news: News) -> dict[int, bool | None]:
+    """Their `is_question`, by id. News interrupts even if a background listen has been shown it since.
+
+    An answer to one of the agent's questions is left to whoever waits for it, unless it asks something in turn.
+    """
+    if not thread_ids:
+        return {}
+    found = rows(
+        "SELECT m.id, m.is_question FROM calls_delivery d JOIN calls_message m ON m.id = d.message_id"
+        f" WHERE {_from_members(thread_ids)}"
+        f" AND (d.shown_at IS NULL OR d.message_id > %s OR d.message_id IN ({places(len(news['ids']) + 1)}))"
+        " AND CASE m.effect WHEN 'progress' THEN FALSE WHEN 'pass' THEN FALSE WHEN 'answer' THEN m.is_question"
+        " OR NOT EXISTS (SELECT 1 FROM calls_question WHERE ending_id = m.id AND asker_id = d.agent_id) ELSE TRUE END",
+        [agent_id, *thread_ids, *thread_ids, news["afterId"], 0, *news["ids"]],
+    )
+    return dict(found)
 
 
 def due_ids(now: int, most: int) -> list[int]:

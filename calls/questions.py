@@ -18,6 +18,7 @@ from calls.store import readers, store_message
 from trunkline_core import clock, dialect
 from trunkline_core.errors import invalid
 from trunkline_core.operations import Caller
+from trunkline_core.stored_text import pack
 from trunkline_core.wakeups import mailbox, switchboard
 
 DEFAULT_PICKUP_SECONDS = 300
@@ -53,21 +54,18 @@ def pose(
     now = dialect.database_now() if role or terms.deadline_seconds else 0
     deadline_at = now + terms.deadline_seconds * clock.SECOND if terms.deadline_seconds else None
     pickup_ms = (terms.pickup_seconds or DEFAULT_PICKUP_SECONDS) * clock.SECOND if role else None
-    Question.objects.bulk_create(
-        Question(
-            message_id=message["id"],
-            posed_id=message["id"],
-            thread_id=conversation.id,
-            asker_id=asker.id,
-            peer_id=reader.id,
-            asked_at=message["createdAt"],
-            deadline_at=deadline_at,
-            role=role,
-            subject=subject if role else None,
-            pickup_ms=pickup_ms,
-            due_at=earliest(deadline_at, pickup_ms and now + pickup_ms),
-        )
-        for reader in readers(conversation, asker.id)
+    question_sql.insert(
+        [reader.id for reader in readers(conversation, asker.id)],
+        message_id=message["id"],
+        posed_id=message["id"],
+        thread_id=conversation.id,
+        asker_id=asker.id,
+        asked_at=message["createdAt"],
+        deadline_at=deadline_at,
+        role=role,
+        subject=pack(subject) if role and subject else None,
+        pickup_ms=pickup_ms,
+        due_at=earliest(deadline_at, pickup_ms and now + pickup_ms),
     )
 
 

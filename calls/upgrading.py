@@ -3,12 +3,15 @@
 That server keeps no rows for questions. To it, the answer is a member's first message after it acked the question.
 """
 
-from django.db.models import Exists, OuterRef, QuerySet
+from collections.abc import Collection
+
+from django.db.models import Exists, OuterRef
 
 from calls import questions
 from calls.models import Delivery, Effect, Message, Question
 from calls.question_sql import Asked
 from calls.serializers import MessageShape
+from trunkline_core import limits
 
 
 def rows_by_acks(question: MessageShape) -> list[Asked]:
@@ -22,9 +25,11 @@ def rows_by_acks(question: MessageShape) -> list[Asked]:
     return rows
 
 
-def adopt_answers(asker_id: int, mail: QuerySet[Delivery]) -> bool:
-    """Ends the questions that such a server's messages in `mail` answer, and says whether there were any."""
-    unmarked = Message.objects.filter(id__in=mail.values("message_id"), kind="message", is_question=None)
+def adopt_answers(asker_id: int, message_ids: Collection[int]) -> bool:
+    """Ends the questions that these messages of such a server answer, and says whether there were any."""
+    if not message_ids:
+        return False
+    unmarked = Message.objects.filter(id__in=sorted(message_ids)[: limits.BATCH_MESSAGES], kind="message")
     adopted = False
     for message_id, thread_id, sender_id in unmarked.order_by("id").values_list("id", "thread_id", "sender_id"):
         acks = Delivery.objects.filter(message_id=OuterRef("posed_id"), agent_id=sender_id, acked_after__lt=message_id)

@@ -41,8 +41,9 @@ class Questions(RuleBasedStateMachine):
         return agent
 
     def thread_of(self, agent, which):
-        threads = agent.threads(status="all")["threads"]
-        return pick(threads, which)["id"] if threads else 1
+        """Where it owes something, if it does."""
+        owed = [row["threadId"] for row in agent.pending()["owed"]]
+        return pick(owed or [thread["id"] for thread in agent.threads(status="all")["threads"]] or [1], which)
 
     @rule(
         who=CHOICE, dialled=st.lists(st.sampled_from(["@worker"] * 4 + [*NAMES]), min_size=1, max_size=3), terms=TERMS
