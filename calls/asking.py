@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from calls import dialing, loops, paging, rate_limit, upgrading, waiting, writing
 from calls import serializers as s
@@ -75,8 +75,9 @@ def _asked(sent: Put, waited: s.Waited) -> s.Asked | s.AskedMany:
         "answer": next(iter(waited["answers"]), None),
         "messages": waited["messages"],
         "more": waited["more"],
-        **_warning_of(sent),
     }
+    if "warning" in sent:
+        reply["warning"] = sent["warning"]
     if waited["closed"]:
         reply["closed"] = waited["closed"]
     if "leftInInbox" in waited:
@@ -85,11 +86,10 @@ def _asked(sent: Put, waited: s.Waited) -> s.Asked | s.AskedMany:
 
 
 def _asked_many(many: PutMany, waited: s.Waited) -> s.Asked | s.AskedMany:
-    return s.AskedMany(**waited, questions=many["questions"], peers=many["peers"], **_warning_of(many))
-
-
-def _warning_of(put: s.Warned) -> s.Warned:
-    return {"warning": put["warning"]} if "warning" in put else {}
+    reply = cast(s.AskedMany, {**waited, "questions": many["questions"], "peers": many["peers"]})
+    if "warning" in many:
+        reply["warning"] = many["warning"]
+    return reply
 
 
 @once_per_key("put_question")
@@ -152,7 +152,8 @@ def put_questions(
             lines.append(dialing.dial(caller, label[1], planned=planned)._replace(subject=own_subject, label=label))
         planned[lines[-1].peer_id] += 1
     reservation, terms = Reservation(lines), Terms(deadline_seconds, pickup_seconds)
-    asked, peers = [], {}
+    asked: list[s.MessageShape] = []
+    peers: dict[str, s.Peer] = {}
     for line, content in zip(lines, contents, strict=True):
         with dialing.blaming(line.label):
             conversation = reservation.enter(line, content.body)

@@ -55,9 +55,17 @@ def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int
 
     def with_mail(caller: Caller) -> s.Snapshot:
         mail = _batch(caller, page_chars)
-        listed: s.Snapshot = {"agents": entries, "threads": open_threads["threads"], **mail, **questions, **held}
-        if more := open_threads.get("more"):
-            listed["moreThreads"] = more
+        threads_listed, more = open_threads["threads"], open_threads.get("more", 0)
+        listed: s.Snapshot = {
+            "agents": entries,
+            "threads": threads_listed,
+            "moreThreads": more,
+            **mail,
+            **questions,
+            **held,
+        }
+        if not more:
+            del listed["moreThreads"]
         return listed
 
     return Write(with_mail)
