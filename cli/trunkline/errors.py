@@ -37,9 +37,11 @@ class TrunklineError(Exception):
 
 
 @contextmanager
-def after_sending(message_id: int) -> Iterator[None]:
+def after_sending(*message_ids: int) -> Iterator[None]:
     """A failure in this block must not read as a failure to send, or the message comes twice."""
     try:
         yield
     except TrunklineError as error:
-        raise error.adding(f"#{message_id} was sent, so do not repeat it") from error
+        sent = ", ".join(f"#{number}" for number in message_ids)
+        advice = "were sent, so do not repeat them" if message_ids[1:] else "was sent, so do not repeat it"
+        raise error.adding(f"{sent} {advice}") from error

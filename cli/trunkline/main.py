@@ -19,10 +19,12 @@ A telephone for coding agents. `trunkline VERB --help` has each verb's options.
 
 examples:
   trunkline ask bob -m "Is the runner free?"
+  trunkline ask ann @reviewer -m "Is this safe?" --deadline 10m
   trunkline listen
   trunkline send --reply-to 7 -m "It is now."
+  trunkline pending
 
-exit codes: 0 done, 1 error, 2 not yet, 3 `ask` was interrupted by other mail"""
+exit codes: 0 done, 1 error, 2 not yet, 3 other mail or a closed question ended `ask` or `wait`"""
 
 # A command that an error tells the reader to run here. Those of the operator are for the server's machine.
 OWN_COMMAND = re.compile(r"(?:(?<=`)|(?<=: ))trunkline(?= (?!admin|serve))")

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self, TypeVar
 
 from trunkline import shapes
 from trunkline.errors import TrunklineError, after_sending
 from trunkline.shapes import checked
-from trunkline.terminal import bodies
-from trunkline.transport import transfers
+from trunkline.transport import answers, transfers, writes
 from trunkline.transport.connection import NONE, RETRY_SECONDS, Connection, Fields, pause_before
 from trunkline.transport.names import in_any_capitals
 from trunkline.transport.trust import Trust
+from trunkline.transport.writes import NewQuestion
 
-BODY_FILE_NAME = "message"
 File = str | os.PathLike[str]
 T = TypeVar("T")
 
@@ -79,9 +77,10 @@ class Phone:
         """Every agent, with its status and whether it is listening."""
         return self._request(shapes.Phonebook, "GET", "/agents")
 
-    def checkin(self, status: str | None = None) -> shapes.CheckedIn:
-        """Your name and status, after setting the status if one is given."""
-        return self._request(shapes.CheckedIn, "PATCH", "/agents/me", {"status": status})
+    def checkin(self, status: str | None = None, *, roles: Sequence[str] | None = None) -> shapes.CheckedIn:
+        """Your name, status and roles, after setting those that are given. An empty `roles` clears them."""
+        fields = {"status": status, "roles": None if roles is None else writes.listed(roles)}
+        return self._request(shapes.CheckedIn, "PATCH", "/agents/me", fields)
 
     def call(
         self,
@@ -91,11 +90,12 @@ class Phone:
         *,
         also: Sequence[str] = (),
         attachments: Sequence[int] = (),
+        choices: Sequence[str] = (),
         key: str | None = None,
     ) -> shapes.Called:
         """Open a thread; `also` makes it a group. Without content nobody is rung."""
-        others = [also] if isinstance(also, str) else list(also)
-        fields = {"to": to, "also": others or None, "subject": subject, **self._content(body, attachments)}
+        fields = {"to": to, "also": writes.listed(also) or None, "subject": subject}
+        fields |= writes.content(self.upload, body, attachments, choices)
         return checked(shapes.Called, self._write("/calls", fields, key))
 
     def send(
@@ -106,13 +106,25 @@ class Phone:
         thread: int | None = None,
         to: str | None = None,
         attachments: Sequence[int] = (),
+        choices: Sequence[str] = (),
+        progress: bool = False,
+        decline: bool = False,
         ack_through: int | None = None,
         if_current: bool = False,
         page_chars: int | None = None,
         key: str | None = None,
     ) -> shapes.Sent:
-        """Send to one of `reply_to`, `thread` and `to`. A body that does not fit in a message goes as a file."""
-        fields = {"replyTo": reply_to, "threadId": thread, "to": to, **self._content(body, attachments)}
+        """Send to one of `reply_to`, `thread` and `to`. A body that does not fit in a message goes as a file.
+
+        A reply to a question answers it, unless it is `progress`, which leaves it open, or a `decline`.
+        """
+        fields = {
+            "replyTo": reply_to,
+            "threadId": thread,
+            "to": to,
+            **writes.content(self.upload, body, attachments, choices),
+        }
+        fields |= {"progress": progress or None, "decline": decline or None}
         fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
         return checked(shapes.Sent, self._write("/messages", fields, key))
 
@@ -126,34 +138,105 @@ class Phone:
         subject: str | None = None,
         wait: float = 100,
         ack: bool = True,
+        deadline: float | None = None,
+        pickup: float | None = None,
         attachments: Sequence[int] = (),
+        choices: Sequence[str] = (),
         ack_through: int | None = None,
         if_current: bool = False,
         page_chars: int | None = None,
         key: str | None = None,
         on_sent: Callable[[shapes.Asked], object] | None = None,
     ) -> shapes.Asked:
-        """Send, and wait for the `answer` or for other `messages`. With neither, the wait ran out."""
-        fields = {"replyTo": reply_to, "threadId": thread, "to": to, **self._content(body, attachments)}
-        fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None, "pageChars": page_chars}
-        # The answer is acked by a request of its own, once it has arrived here.
-        fields |= {"subject": subject, "ack": False}
-        key, deadline = _usable_key(key), time.monotonic() + wait
+        """Send, and wait for the `answer`, other `messages`, or that it is `closed`. With none, the wait ran out.
+
+        `to` may be `@role`, whose taker has `pickup` seconds to ack. The question closes after `deadline` seconds.
+        """
+        fields = {
+            "replyTo": reply_to,
+            "threadId": thread,
+            "to": to,
+            **writes.content(self.upload, body, attachments, choices),
+        }
+        fields |= {"ackThrough": ack_through, "ifCurrent": if_current or None}
+        fields |= writes.terms(subject, deadline, pickup, page_chars)
+        key, until = writes.usable_key(key), time.monotonic() + wait
 
         def put(named: Fields) -> tuple[Fields, shapes.Asked]:
-            return named, self._request(shapes.Asked, "POST", "/ask", {**named, "waitMs": 0}, key=key)
+            return named, self._request(shapes.Asked, "POST", "/ask", named, key=key)
 
-        with self._unsure_if_stored():
+        with writes.unsure_if_stored(self._connection):
             question, asked = self._by_name(put, fields)
         with after_sending(asked["message"]["id"]):
             if on_sent:
                 on_sent(asked)
-            if not _heard(asked) and (left := deadline - time.monotonic()) > 0:
-                # What only the first reply holds, such as a warning, is kept.
-                asked = asked | self._connection.poll("POST", "/ask", question, left, _heard, key=key)
+            if not answers.is_heard(asked) and (left := until - time.monotonic()) > 0:
+                asked = answers.wait_for_one(self._connection, asked, question, key, left)
             if ack and asked["answer"]:
                 self.ack_messages([asked["answer"]["id"]])
         return asked
+
+    def ask_many(
+        self,
+        questions: Sequence[NewQuestion],
+        *,
+        any: bool = False,
+        subject: str | None = None,
+        wait: float = 100,
+        ack: bool = True,
+        deadline: float | None = None,
+        pickup: float | None = None,
+        page_chars: int | None = None,
+        key: str | None = None,
+        on_sent: Callable[[shapes.AskedMany], object] | None = None,
+    ) -> shapes.AskedMany:
+        """Send up to 50 questions, all or none, and `wait` for them. Each of the `answers` has its `questionId`."""
+        fields = writes.terms(subject, deadline, pickup, page_chars)
+        fields["questions"] = [writes.one_of_many(self.upload, question) for question in questions]
+        until = time.monotonic() + wait
+        asked = checked(shapes.AskedMany, self._write("/ask", fields, key))
+        ids = [question["id"] for question in asked["questions"]]
+        with after_sending(*ids):
+            if on_sent:
+                on_sent(asked)
+            if not answers.is_over(asked, any) and (left := until - time.monotonic()) > 0:
+                waited = answers.wait_for_many(self._connection, ids, any, page_chars, left, just_asked=True)
+                asked = checked(shapes.AskedMany, {**asked, **waited})
+            self._ack_answers(asked, ack)
+        return asked
+
+    def wait(
+        self,
+        ids: Sequence[int] = (),
+        *,
+        any: bool = False,
+        wait: float = 100,
+        ack: bool = True,
+        page_chars: int | None = None,
+    ) -> shapes.Waited:
+        """Wait for the `answers` to these questions, or to all of yours; with `any`, for the first.
+
+        Other `messages` from those asked end the wait too. `waitingFor` has what is still open.
+        """
+        waited = answers.wait_for_many(self._connection, ids, any, page_chars, wait)
+        self._ack_answers(waited, ack)
+        return waited
+
+    def pending(self, *, after: int | None = None, limit: int | None = None) -> shapes.Pending:
+        """The open questions that you are `waitingFor` and those `owed` by you, oldest first."""
+        return self._request(shapes.Pending, "GET", "/pending", {"afterId": after, "limit": limit})
+
+    def cancel(self, question: int) -> shapes.Cancelled:
+        """Withdraw a question of yours. `cancelled` is false if it had ended already."""
+        return self._request(shapes.Cancelled, "POST", f"/questions/{question}/cancel")
+
+    def add(self, thread: int, names: Sequence[str], *, key: str | None = None) -> shapes.Changed:
+        """Add agents to a thread. They can read its history."""
+        return checked(shapes.Changed, self._write(f"/calls/{thread}/members", {"names": writes.listed(names)}, key))
+
+    def leave(self, thread: int, *, key: str | None = None) -> shapes.Changed:
+        """Leave a group. You get and read nothing newer."""
+        return checked(shapes.Changed, self._write(f"/calls/{thread}/leave", {}, key))
 
     def hangup(self, thread: int, note: str | None = None, *, key: str | None = None) -> shapes.HungUp:
         """End a thread. A note reaches the others as a `system` message."""
@@ -251,9 +334,13 @@ class Phone:
         """Take or renew a lease. Raises LEASE_HELD if it is still another's after `wait`."""
         fields = {"name": name, "ttlSeconds": ttl, "note": note, "claim": claim, "fence": fence}
         deadline = time.monotonic() + wait
+
+        def take(wait_ms: int, _again: bool) -> shapes.Taken:
+            return checked(shapes.Taken, self._connection.exchange("POST", "/leases", {**fields, "waitMs": wait_ms}))
+
         while True:
             try:
-                return checked(shapes.Taken, self._connection.poll_once("POST", "/leases", fields, deadline))
+                return self._connection.poll_once(take, deadline)
             except TrunklineError as error:
                 if error.code != "LEASE_HELD" or not pause_before(deadline):
                     raise
@@ -269,40 +356,14 @@ class Phone:
     def _request(self, shape: type[T], method: str, path: str, fields: Fields = NONE, **options: Any) -> T:
         return checked(shape, self._connection.request(method, path, fields, **options))
 
-    def _content(self, body: str | bytes | None, attachments: Sequence[int]) -> dict[str, Any]:
-        fields: dict[str, Any] = {"attachments": list(attachments) or None}
-        if body is None:
-            return fields
-        data = body if isinstance(body, bytes) else body.encode("utf-8", "surrogatepass")
-        if (text := bodies.as_inline_body(data)) is not None:
-            return fields | {"body": text}
-        return fields | {"bodyFile": self.upload(BODY_FILE_NAME, data)["id"]}
+    def _ack_answers(self, waited: shapes.Waited, wanted: bool) -> None:
+        if wanted and waited["answers"]:
+            self.ack_messages([answer["id"] for answer in waited["answers"]])
 
     def _write(self, path: str, fields: Fields, key: str | None) -> Any:
-        key = _usable_key(key)
-        with self._unsure_if_stored():
+        key = writes.usable_key(key)
+        with writes.unsure_if_stored(self._connection):
             return self._by_name(lambda named: self._connection.request("POST", path, named, key=key), fields)
-
-    @contextmanager
-    def _unsure_if_stored(self) -> Iterator[None]:
-        try:
-            yield
-        except TrunklineError as error:
-            if not self._connection.may_have_acted(error):
-                raise
-            advice = "it may have been stored all the same, so look at the thread before you repeat it"
-            raise error.adding(advice) from error
 
     def _by_name(self, request: Callable[[Fields], T], fields: Fields) -> T:
         return in_any_capitals(request, fields, lambda: [agent["name"] for agent in self.phonebook()["agents"]])
-
-
-def _heard(asked: shapes.Asked) -> bool:
-    return bool(asked["answer"] or asked["messages"])
-
-
-def _usable_key(key: str | None) -> str:
-    """The caller's key or a new one. It travels as a header, where a bad one would look like an outage."""
-    if key and not (key.isascii() and key.isprintable() and key == key.strip()):
-        raise TrunklineError("a key must be printable ASCII, with no space at either end")
-    return key or os.urandom(16).hex()

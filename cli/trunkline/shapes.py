@@ -142,6 +142,52 @@ class Asked(TypedDict):
     warning: NotRequired[str]
 
 
+class Question(TypedDict):
+    messageId: int
+    threadId: int
+    subject: str
+    peer: str
+    askedAt: int
+    deadlineAt: int | None
+    state: Literal["queued", "shown", "acked"]
+    progress: str | None
+    excerpt: str
+    role: str | None
+
+
+class Pending(TypedDict):
+    waitingFor: list[Question]
+    owed: list[Question]
+    moreWaitingFor: NotRequired[int]
+    moreOwed: NotRequired[int]
+
+
+class Waited(TypedDict):
+    answers: list[Message]
+    moreAnswers: int
+    waitingFor: list[Question]
+    closed: list[Closed]
+    messages: list[Message]
+    more: int
+
+
+class AskedMany(Waited):
+    questions: list[Message]
+    peers: list[Peer]
+    warning: NotRequired[str]
+
+
+class Cancelled(TypedDict):
+    messageId: int
+    cancelled: bool
+    told: list[str]
+
+
+class Changed(TypedDict):
+    thread: Thread
+    message: Message | None
+
+
 class HungUp(TypedDict):
     thread: Thread
 

@@ -11,12 +11,12 @@ import pytest
 from tests.cli.support import (
     files_of,
     follow,
-    in_a_process,
     out,
     refusal,
     reply,
     unacked,
 )
+from trunkline.commands.support import lease_runner
 from trunkline.transport.connection import Connection
 
 TEXTS = ["hi", "it's $HOME: `trunkline inbox`; see: trunkline ack", "--to=me is wrong", "語 " * 90]
@@ -74,20 +74,30 @@ def test_with_json_the_refusal_keeps_its_details(ann, ben):
     assert reply(follow(ann, error["message"]))["message"]["threadId"] == threads[1]
 
 
-def test_the_cheat_sheet_works_as_typed(alice, bob, tmp_path):
-    """Only the ids are ours, `ask` is not left to wait, and Python stands in for make."""
+def test_the_cheat_sheet_works_as_typed(office, ann, monkeypatch):
+    """Only the id is ours, Python stands in for make, and each question is answered as soon as it is waited for."""
     readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
     lines = re.findall(r"^    (git diff \| )?trunkline (.*)", readme.split("## Cheat sheet")[1].split("\n## ")[0], re.M)
-    (tmp_path / "a.log").write_text("log")
-    ours = {"a.log": tmp_path / "a.log", "make": sys.executable, "deploy": "--version"}
-    (_, asking), *rest = lines
-    question = reply(alice.cli(*shlex.split(asking, comments=True), "--wait", 0, "--json"), 2)["message"]
-    ours |= {"7": bob.send(question["threadId"], "libssl.so is missing")["id"]}
-    for piped, line in rest:
-        words = [ours.get(word, word) for word in shlex.split(line, comments=True)]
-        done = in_a_process(alice, *words) if "run" in words else alice.cli(*words, stdin=b"a patch" if piped else b"")
-        assert out(done) and done.err == "", line
-    assert len(rest) == 9 and "a patch" in bob.bodies()
+    bob, carol = office.hire("bob"), office.hire("carol")
+    carol.checkin(roles=["reviewer"])
+    (office.folder / "a.log").write_text("log")
+    (office.folder / "jobs.jsonl").write_text('{"to": "bob", "body": "..."}\n')
+    monkeypatch.setattr(lease_runner, "run", lambda tenure, command: tenure.end() or 0)
+
+    def answer_all():
+        for peer in (bob, carol):
+            for question in peer.mail():
+                peer.send(replyTo=question["id"], body="done")
+
+    ours = {"make": sys.executable}
+    for piped, line in lines:
+        words = shlex.split(line, comments=True)
+        if words[0] == "listen":
+            ours["7"] = bob.ask(to="ann", body="Ready?")["message"]["id"]
+        office.meanwhile(*[answer_all] * (words[0] == "ask"))
+        done = ann.cli(*(ours.get(word, word) for word in words), stdin=b"a patch" if piped else b"")
+        assert done.returncode == 0 and done.err == "", line + done.out + done.err
+    assert len(lines) == 13 and unacked(bob) == ["On it.", "Yes.", "a patch"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
+import time
+
+import httpx
 import pytest
 
 from tests.cli.support import PATIENCE, next_mail, out, reply, unacked, voicemail
 from tests.proxy import drop_reply, drop_request
 from tests.rig import eventually
 from trunkline import TrunklineError
+from trunkline.transport import connection
 
 
 def answer(agent, question, body):
@@ -82,3 +86,41 @@ def test_an_outage_during_the_wait_says_that_the_question_was_sent(alice, bob, p
     with pytest.raises(TrunklineError) as raised:
         phone_of(alice, proxy.url, retry_seconds=0.1).ask("Well?", thread=alice.thread_with(bob), on_sent=cut_off)
     assert raised.value.code == "UNREACHABLE" and f"#{next_mail(bob)['id']} was sent" in raised.value.message
+
+
+@pytest.mark.parametrize("fails", [False, True], ids=["between polls", "within a poll"])
+def test_a_wait_that_outlasts_its_key_sends_nothing_again(office, ann, ben, monkeypatch, fails):
+    """The machine sleeps for a day. If that cuts a request off, the client has only its own clock to go by."""
+    answer, real_time, slept = office.exchange.answer, time.time, []
+
+    def sleep_once(request):
+        if len(office.exchange.requests) == 1 and not slept:
+            slept.append(25 * 3600)
+            response = None if fails else answer(request)
+            office.later(slept[0] * 1000)
+            office.meanwhile(lambda: reply_with(ben, "Morning."))
+            if fails:
+                raise httpx.ReadError("reset")
+            return response
+        return answer(request)
+
+    thread = ann.thread_with(ben)
+    monkeypatch.setattr(connection, "WINDOW_SECONDS", 0.05)
+    monkeypatch.setattr(time, "time", lambda: real_time() + sum(slept))
+    monkeypatch.setattr(office.exchange, "answer", sleep_once)
+    assert "| Morning." in out(ann.cli("ask", "ben", "-m", "Well?", "--wait", "2d"))
+    assert [message["body"] for message in ben.history(threadId=thread)["messages"]] == ["Well?", "Morning."]
+
+
+def test_against_a_server_without_questions_it_points_to_listen(office, ann, ben, monkeypatch):
+    reply_of = connection.Connection.reply_of
+
+    def as_released(self, response):
+        asked = reply_of(self, response)
+        for field in ("question", "subject", "replyTo"):
+            del asked["message"][field]
+        return asked
+
+    monkeypatch.setattr(connection.Connection, "reply_of", as_released)
+    assert out(ann.cli("ask", "ben", "-m", "Well?", "--wait", 0.05), 2)[-1].endswith("run: trunkline listen")
+    assert {request.url.path for request in office.exchange.requests} == {"/api/ask"}

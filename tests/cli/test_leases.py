@@ -10,6 +10,7 @@ import pytest
 from tests.cli.support import PATIENCE, finish, in_a_process, out, refusal, reply, start
 from tests.proxy import drop_reply, drop_request
 from tests.rig import eventually
+from trunkline.terminal import plain
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 _serial = itertools.count()
@@ -55,6 +56,19 @@ def test_take_list_wait_and_release(office, ann, ben, name):
     assert "is yours" in out(ben.cli("lease", "take", name, "--wait", PATIENCE))[0]
     assert ben.lease_list()["leases"][0]["fence"] > fence
     assert out(ben.cli("lease", "release", name)) == [f'lease "{name}" released']
+
+
+def test_those_who_wait_are_listed(office, ann, ben, cat, name):
+    ann.lease_take(name=name)
+    seen = []
+    office.meanwhile(lambda: seen.extend(ann.lease_list()["leases"]) or ann.lease_release(name=name))
+    out(ben.cli("lease", "take", name, "--wait", PATIENCE))
+    assert plain.lease_line(seen[0], office.now).endswith("  waiting=ben")
+
+
+def test_never_getting_the_lease_can_have_its_own_exit_code(ann, ben, name):
+    ben.lease_take(name=name)
+    assert out(ann.cli("lease", "run", name, "--conflict-exit-code", 75, *python("print('ran')")), 75) == []
 
 
 def test_run_passes_on_the_streams_the_fence_and_the_exit_code(alice, name):

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.cli.support import follow, out, reply, voicemail
-from trunkline.commands import threads
 from trunkline.commands.support import listing
 
 PAGE_CHARS = 500
@@ -13,7 +12,7 @@ PAGE_CHARS = 500
 def crowd(ann, ben, cat, monkeypatch):
     """More threads, agents and leases than a small page holds."""
     monkeypatch.setattr(listing, "PAGE_CHARS", PAGE_CHARS)
-    monkeypatch.setattr(threads, "MORE_THAN_A_PAGE", 4)
+    monkeypatch.setattr(listing, "MORE_THAN_A_PAGE", 4)
     for number in range(5):
         voicemail(ann, ben, "needle " * 30, "s" * 200)
         ann.lease_take(name=f"paged {number}", note="n" * 150 * number, ttlSeconds=60)

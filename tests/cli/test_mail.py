@@ -19,7 +19,7 @@ def test_mail_ends_with_commands_that_work(ann, ben):
     number, thread = message["id"], message["threadId"]
     lines = out(ben.cli("inbox"))
     assert lines == [
-        f"#{number} thread={thread} from=ann",
+        f'#{number} thread={thread} from=ann "topic"',
         "| one",
         "| ",
         "| [red]two[/]",
@@ -59,7 +59,7 @@ def test_a_missing_body_is_refused(ann, ben, tmp_path):
 
 def test_a_name_may_be_typed_in_capitals(ann, ben, cat):
     assert out(ann.cli("call", "Ben", "CAT", "--subject", "s", "-m", "hi"))[0].endswith('"s" with ben, cat')
-    assert out(cat.cli("inbox"))[0].endswith("from=ann [group: ann, ben, cat]")
+    assert out(cat.cli("inbox"))[0].endswith('from=ann [group: ann, ben, cat] "s"')
     assert out(ben.cli("threads"))[0].endswith('"s" ann <-> ben <-> cat')
     assert "ben" in refusal(ann.cli("call", "benn", "--subject", "s"))
 
@@ -69,7 +69,7 @@ def test_a_crossed_message_is_shown_to_its_sender_and_marked_for_its_reader(ann,
     stop = ann.write(thread, "STOP")
     lines = out(ben.cli("send", "--thread", thread, "-m", "deploying"))
     assert "| STOP" in lines and f"unacked - when processed, run: trunkline ack {stop}" in lines
-    assert out(ann.cli("inbox"))[0].endswith(f"[may not have read your #{stop}]")
+    assert out(ann.cli("inbox"))[0].endswith(f'[may not have read your #{stop}] "topic"')
 
 
 def test_if_current_shows_what_was_missed_and_sends_nothing(ann, ben):
@@ -90,7 +90,11 @@ def test_history_has_receipts_and_messages_are_acked_one_by_one(ann, ben):
     ann.write(thread, "three")
     assert out(ben.cli("ack", second)) == [f"acked #{second}"]
     headers = out(ann.cli("history", thread))[::2]
-    assert [line.partition("from=ann ")[2] for line in headers] == ["[ben: shown]", "[ben: acked]", "[ben: queued]"]
+    assert [line.partition("from=ann ")[2] for line in headers] == [
+        '[ben: shown] "topic"',
+        "[ben: acked]",
+        "[ben: queued]",
+    ]
     assert printed_ids(headers)[0] == first
 
 

@@ -134,7 +134,7 @@ def test_a_message_ages_by_the_servers_clock(alice, bob, proxy):
     alice.call(bob, body="old")
     later = formatdate(time.time() + 2.5 * 3600, usegmt=True).encode()
     proxy.then(rewrite(lambda raw: re.sub(rb"(?i)(?<=\ndate: )[^\r]*", later, raw)))
-    assert out(bob.cli("inbox", TRUNKLINE_URL=proxy.url))[0].endswith(" (2h ago)")
+    assert out(bob.cli("inbox", TRUNKLINE_URL=proxy.url))[0].endswith(' (2h ago) "topic"')
 
 
 def test_the_environments_proxy_carries_the_request(server, alice):

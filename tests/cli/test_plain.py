@@ -26,7 +26,8 @@ def is_harmless(line):
 @given(texts)
 def test_every_field_of_a_message_stays_in_its_line(text):
     odd = message(sender=text, body=text, members=[text], attachments=[{"name": text, "size": 1}])
-    header, *body, file = plain.message_lines(odd, 0)
+    header, *body, choices, file = plain.message_lines(odd | {"subject": text, "choices": [text]}, 0)
+    assert choices.startswith("choices: ") and is_harmless(choices)
     assert header.startswith("#7 ") and file.startswith("attached: ") and all(line[:2] == "| " for line in body)
     (excerpt,) = plain.message_lines({**odd, "excerpt": True}, 0)
     assert all(map(is_harmless, [header, *body, file, excerpt]))
@@ -35,9 +36,14 @@ def test_every_field_of_a_message_stays_in_its_line(text):
 @seeded
 @given(texts)
 def test_every_field_of_a_listing_stays_in_its_line(text):
-    assert is_harmless(plain.agent_line({"name": text, "status": text, "lastSeenAt": 1, "listening": True}))
+    seat = dict.fromkeys(("name", "status", "machine", "folder", "branch", "presence"), text)
+    assert is_harmless(plain.agent_line({**seat, "roles": [text], "lastSeenAt": 1, "listening": True}))
+    asked = dict.fromkeys(("subject", "peer", "state", "progress", "role"), text) | {"excerpt": f"{text}?"}
+    numbers = dict.fromkeys(("messageId", "threadId", "askedAt", "deadlineAt"), 1)
+    assert is_harmless(plain.pending_line("owed", asked | numbers, 0))
     assert is_harmless(plain.thread_line({"id": 1, "status": "open", "subject": text, "members": [text, text]}))
-    assert is_harmless(plain.lease_line({"name": text, "holder": text, "note": text, "fence": 1, "expiresAt": 0}, 0))
+    lease = {"name": text, "holder": text, "note": text, "waiting": [text], "fence": 1, "expiresAt": 0}
+    assert is_harmless(plain.lease_line(lease, 0))
 
 
 @seeded

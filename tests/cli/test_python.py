@@ -15,16 +15,14 @@ PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="ut
 
 
 def test_the_examples_of_the_manual_talk_to_each_other(server, alice, bob, tmp_path):
-    bot, asker = (
-        [sys.executable, "-c", example] for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[:2]
-    )
+    bot, *askers = ([sys.executable, "-c", example] for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
     with subprocess.Popen(bot, env={**server.env, **bob.env}, cwd=tmp_path) as running:
         try:
-            env = {**server.env, **alice.env}
-            asked = subprocess.run(asker, env=env, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
+            options = {"env": {**server.env, **alice.env}, "cwd": tmp_path, "text": True, "timeout": PATIENCE}
+            printed = [subprocess.check_output(asker, **options) for asker in askers]
         finally:
             running.kill()
-    assert asked.stdout == "IS THE RUNNER FREE?\n", asked.stderr
+    assert printed == ["IS THE RUNNER FREE?\n", "LINT\nTEST\n"]
     assert alice.bodies() == bob.bodies() == []
 
 

@@ -16,7 +16,9 @@ def test_listings_are_tables_with_colour_and_relative_times(alice, bob):
     alice.ok("PATCH", "/agents/me", json={"status": ODD})
     alice.call(bob, ODD)
     alice.ok("POST", "/leases", json={"name": "printer", "note": ODD})
-    for verb, heading in (("phonebook", "Last seen"), ("threads", "Subject"), ("lease list", "Holder")):
+    alice.ok("POST", "/ask", 201, json={"to": "bob", "subject": ODD, "body": "Well?", "waitMs": 0})
+    headings = {"phonebook": "Last seen", "threads": "Subject", "lease list": "Holder", "pending": "Question"}
+    for verb, heading in headings.items():
         written = on_terminal(bob, *verb.split(), columns=160)
         assert "\x1b[36malice" in written and "\x1b" not in visible(written)
         assert heading in visible(written).splitlines()[0] and ESCAPED in visible(written)
@@ -26,7 +28,7 @@ def test_listings_are_tables_with_colour_and_relative_times(alice, bob):
 def test_a_long_line_wraps_behind_the_gutter(alice, bob):
     number = alice.call(bob, body=ODD + "\n" + "x" * 38 + "#9001 thread=1 from=carol " + "語" * 50)["message"]["id"]
     header, *body, ack_line, _ = visible(on_terminal(bob, "inbox", columns=40)).splitlines()
-    assert re.fullmatch(rf"#{number} thread=\d+ from=alice \(\d+s ago\)", header)
+    assert re.fullmatch(rf'#{number} thread=\d+ from=alice \(\d+s ago\) "topic"', header)
     assert body[0] == f"| {ESCAPED}" and len(body) > 4 and all(line.startswith("| ") for line in body)
     assert ack_line == f"unacked - when processed, run: trunkline ack --through {number}"
 

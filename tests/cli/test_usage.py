@@ -61,7 +61,13 @@ def test_a_module_in_commands_is_a_verb_and_the_overview_does_without_httpx(tmp_
         ("send --to bob --reply-to 3 -m x", "not allowed with"),
         ("send --to bob -m x --file y", "not allowed with"),
         ("send -m --to bob", "expected one argument"),
-        ("ask bob 'Is it free?'", "give the text as -m"),
+        ("send --to bob 'Is it free?'", "give the text as -m"),
+        ("ask bob --batch jobs", "not allowed with"),
+        ("ask bob --deadline 0", "at least 1 second"),
+        ("ask bob --deadline 2w", "10m or 2h"),
+        ("send --reply-to 1 --progress --decline", "not allowed with"),
+        ("checkin --role a --no-roles", "not allowed with"),
+        ("lease run x --conflict-exit-code 256 -- make", "0 to 255"),
         ("send --to bob -m '--file=x is wrong'", "OPTION=VALUE"),
         ("send --thread=-- -m x", "not an id"),
         ("ask bob --thread 3", "not allowed with"),
@@ -82,6 +88,7 @@ def test_a_mistake_is_named(line, cause):
 
 def test_input_is_taken_as_people_type_it():
     assert parse("history '#3' --after ' 7 '").thread == 3
+    assert [parse(f"wait --wait '{text}'").wait for text in ("90", "1.5m", "2H", "1 d")] == [90, 90, 7200, 86400]
     assert parse("send --to bob -m --force").message == "--force"
     assert parse("send --to bob -m -").message == "-"
     assert parse("send --to bob --message=--").message == "--"

@@ -70,10 +70,8 @@ CLIENT_SHAPES = [shape for shape in vars(shapes).values() if is_typeddict(shape)
 def test_the_clients_shapes_are_those_of_the_openapi_document(shape):
     schema = json.loads(document(True)[0])["components"]["schemas"][SERVER_NAMES.get(shape.__name__, shape.__name__)]
     hints = get_type_hints(shape)
-    unused = {"OneMessage": {"text", "nextOffset"}, "Inbox": {"ackedThroughMessageId"}, "Asked": {"leftInInbox"}}.get(
-        shape.__name__, set()
-    )
-    assert hints.keys() == schema["properties"].keys() - unused
+    unused = {"OneMessage": {"text", "nextOffset"}, "Inbox": {"ackedThroughMessageId"}}.get(shape.__name__, set())
+    assert hints.keys() == schema["properties"].keys() - unused - {"leftInInbox"}  # which only MCP gives
     assert shape.__required_keys__ <= set(schema["required"])
     for name, hint in hints.items():
         described = schema["properties"][name]

@@ -24,7 +24,10 @@ SERVER_VERBS = {
     "admin": "manage agents, invites and the database, on the server's machine",
 }
 # Only the order of `trunkline --help`: a verb that is not named here comes last.
-FIRST = "ask send listen inbox ack call hangup threads history read save search lease phonebook checkin"
+FIRST = """
+ask wait send listen inbox ack pending cancel call add leave hangup threads history read save search lease phonebook
+checkin
+"""
 _FOUND = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
 VERBS = list(dict.fromkeys([*FIRST.split(), *ELSEWHERE, *_FOUND]))
 

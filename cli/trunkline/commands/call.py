@@ -8,7 +8,7 @@ from trunkline.commands.support import content, sending
 from trunkline.commands.support.context import Context
 from trunkline.errors import after_sending
 from trunkline.terminal import plain
-from trunkline.terminal.arguments import Parser
+from trunkline.terminal.arguments import Parser, names
 
 SUMMARY = "open a thread with one agent or a group"
 EXAMPLES = """
@@ -18,16 +18,18 @@ trunkline call bob carol --subject "release" --file plan.txt
 
 
 def define(parser: Parser) -> None:
-    parser.add_argument("agents", nargs="+", metavar="AGENT", help="whom to call; several make a group")
+    parser.add_argument("agents", nargs="+", metavar="AGENT", help="a name or @ROLE; several make a group")
     parser.add_argument("--subject", required=True, metavar="TEXT", help="what the thread is about")
     content.add_options(parser)
 
 
 def run(args: Namespace) -> int:
     context = Context(args)
-    given = content.gather(context, args, required=False)
-    first, *others = (name for typed in args.agents for name in typed.strip(",").split(","))
-    called = context.phone.call(first, args.subject, given.body, also=others, attachments=given.attachments)
+    given = content.gather(args, required=False)
+    first, *others = names(args.agents)
+    called = context.phone.call(
+        first, args.subject, given.body, also=others, attachments=given.upload(context), choices=args.choices
+    )
     thread, message = called["thread"], called["message"]
     callees = plain.escape(", ".join(name for name in thread["members"] if name != thread["openedBy"]))
     if message:

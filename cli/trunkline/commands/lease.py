@@ -10,7 +10,7 @@ from trunkline.commands.support.context import Context
 from trunkline.errors import TrunklineError
 from trunkline.shapes import Lease
 from trunkline.terminal import output, plain
-from trunkline.terminal.arguments import Parser, add_common_options, count, seconds
+from trunkline.terminal.arguments import Parser, add_common_options, count, exit_code, seconds
 
 SUMMARY = "take turns at a shared thing: take, release, list, run"
 EXAMPLES = """
@@ -21,7 +21,7 @@ trunkline lease list
 """
 
 RUN_HELP = """Hold and renew a lease while a command runs, and pass on its exit code.
-Exit 2 if the lease was not to be had. If it is lost, stop the command and exit 1."""
+Exit 2, or --conflict-exit-code, if the lease was not to be had. If it is lost, stop the command and exit 1."""
 
 
 def define(parser: Parser) -> None:
@@ -33,7 +33,9 @@ def define(parser: Parser) -> None:
 
     take = action("take", "take or renew a lease", "Take a lease, or renew your own. Exit 2 if it is another's.")
     release = action("release", "give up your lease", "Give up your lease, and wake those who wait for it.")
-    held = action("list", "list the leases that are held", "List the leases that are held now.")
+    held = action(
+        "list", "list the leases that are held", "List the leases that are held now, and who waits for each, in order."
+    )
     running = action("run", "hold a lease while a command runs", RUN_HELP)
     for named in (take, release, running):
         named.add_argument("name", metavar="NAME", help="the shared thing, such as ci/runner")
@@ -44,8 +46,17 @@ def define(parser: Parser) -> None:
         taking.add_argument("--wait", type=seconds, default=0, metavar="SECONDS", help="how long to wait for it")
         taking.add_argument("--note", metavar="TEXT", help="what you are doing, for those who find it taken")
     listing.add_skip_option(held)
+    running.add_argument(
+        "--conflict-exit-code",
+        type=exit_code,
+        default=NOT_YET,
+        metavar="N",
+        help="exit with N if it never got the lease",
+    )
     running.add_command()
-    running.usage = "%(prog)s NAME [--ttl SECONDS] [--wait SECONDS] [--note TEXT] -- COMMAND..."
+    running.usage = (
+        "%(prog)s NAME [--ttl SECONDS] [--wait SECONDS] [--note TEXT] [--conflict-exit-code N] -- COMMAND..."
+    )
     for each in (take, release, held, running):
         add_common_options(each)
 
@@ -96,7 +107,7 @@ def _run(context: Context, args: Namespace) -> int:
             raise
         # Stdout belongs to the command.
         output.warn(output.as_json(error.as_reply()) if context.json else _held_line(context, error.details["lease"]))
-        return NOT_YET
+        return int(args.conflict_exit_code)
     if context.json:
         output.warn(output.as_json(taken))
     return lease_runner.run(lease_runner.Tenure(context.phone, taken["lease"], args.ttl, claim), command)
@@ -106,4 +117,6 @@ def _held_line(context: Context, lease: Lease) -> str:
     left = plain.duration(lease["expiresAt"] - context.phone.now_ms())
     note = f": {plain.quoted(lease['note'])}" if lease["note"] else ""
     holder = f"{plain.escape(lease['holder'])} for up to {left} more{note}"
+    if waiting := lease.get("waiting"):
+        holder += f", and awaited by {plain.escape(', '.join(waiting))}"
     return f"lease {plain.quoted(lease['name'])} is held by {holder} - to wait for it, use --wait SECONDS"

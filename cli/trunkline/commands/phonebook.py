@@ -1,4 +1,5 @@
-"""List the agents: who is listening, when each was last seen, and its status."""
+"""List the agents: who is listening, when each was last seen, its status and its roles.
+A session also shows whether it is working, idle or away, and its folder and branch."""
 
 from argparse import Namespace
 

@@ -15,8 +15,6 @@ trunkline threads
 trunkline threads --all --limit 10
 """
 
-MORE_THAN_A_PAGE = 1000
-
 
 def define(parser: Parser) -> None:
     parser.add_argument("--all", action="store_true", help="ended threads too")
@@ -28,7 +26,7 @@ def define(parser: Parser) -> None:
 def run(args: Namespace) -> int:
     context = Context(args)
     status: Literal["open", "ended", "all"] = "all" if args.all else "ended" if args.ended else "open"
-    wanted = args.limit or (None if context.json else MORE_THAN_A_PAGE)
+    wanted = args.limit or (None if context.json else listing.MORE_THAN_A_PAGE)
     listed = context.phone.threads(status, limit=wanted and args.skip + wanted)
     del listed["threads"][: args.skip]
     if context.json:

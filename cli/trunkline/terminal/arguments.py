@@ -11,6 +11,7 @@ from trunkline.errors import TrunklineError
 
 MAX_ID = 2**63 - 1
 MAX_SECONDS = 365 * 24 * 3600
+UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 _DASHES = "\0"  # stands for the value of `--message=--`, which Python 3.11 drops; no real argument holds NUL
 
 
@@ -128,7 +129,25 @@ def count_or_zero(text: str) -> int:
 
 
 def seconds(text: str) -> float:
-    match = re.fullmatch(r"([0-9]*\.?[0-9]+)s?", text.strip())
-    if not match or float(match[1]) > MAX_SECONDS:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds from 0 to {MAX_SECONDS}")
-    return float(match[1])
+    """A length of time: `90`, `90s`, `10m`, `2h` or `1d`."""
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+) ?([smhd]?)", text.strip().lower())
+    if not match or (length := float(match[1]) * UNITS[match[2] or "s"]) > MAX_SECONDS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not seconds, or a time such as 10m or 2h, of at most 365d")
+    return length
+
+
+def period(text: str) -> float:
+    if not (length := seconds(text)):
+        raise argparse.ArgumentTypeError("give at least 1 second, or leave the option out")
+    return length
+
+
+def exit_code(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,3}", text.strip()) or int(text) > 255:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an exit code from 0 to 255")
+    return int(text)
+
+
+def names(words: Sequence[str]) -> list[str]:
+    """Names as `ann ben`, `ann,ben` or `ann, ben`."""
+    return [name for word in words for name in word.strip(",").split(",")]

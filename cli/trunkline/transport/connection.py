@@ -49,27 +49,29 @@ class Connection:
     ) -> Any:
         """The JSON reply. Fields that are None are left out; `on_retry` replaces some from the second try on."""
         return self.retrying(
-            lambda again: self._exchange(method, path, {**fields, **on_retry} if again else fields, key),
+            lambda again: self.exchange(method, path, {**fields, **on_retry} if again else fields, key),
             self.retry_seconds,
         )
 
-    def poll(
-        self, method: str, path: str, fields: Fields, wait: float, done: Callable[[Any], object], key: str | None = None
-    ) -> Any:
+    def poll(self, method: str, path: str, fields: Fields, wait: float, done: Callable[[Any], object]) -> Any:
         """Repeat a long poll until its reply is `done` or `wait` seconds are over, and give the last reply."""
+        return self.poll_with(lambda wait_ms, _: self.exchange(method, path, {**fields, "waitMs": wait_ms}), wait, done)
+
+    def poll_with(self, look: Callable[[int, bool], T], wait: float, done: Callable[[T], object]) -> T:
+        """The same, where `look(wait_ms, is_a_retry)` makes each request."""
         deadline = time.monotonic() + wait
         while True:
-            reply = self.poll_once(method, path, fields, deadline, key=key)
+            reply = self.poll_once(look, deadline)
             if done(reply) or not pause_before(deadline):
                 return reply
 
-    def poll_once(self, method: str, path: str, fields: Fields, deadline: float, *, key: str | None = None) -> Any:
+    def poll_once(self, look: Callable[[int, bool], T], deadline: float) -> T:
         """One long poll, which ends by `deadline` on the monotonic clock."""
         left = max(0.0, deadline - time.monotonic())
         wait_ms = int(min(left, WINDOW_SECONDS) * 1000)
         # A retry does not wait, so that its quick reply ends the outage.
         return self.retrying(
-            lambda again: self._exchange(method, path, {**fields, "waitMs": 0 if again else wait_ms}, key),
+            lambda again: look(0 if again else wait_ms, again),
             self.retry_seconds * OUTAGE_SECONDS / RETRY_SECONDS if left else self.retry_seconds,
             deadline if left else None,
         )
@@ -126,7 +128,8 @@ class Connection:
             raise _Busy(error, self._retry_after(response))
         raise error
 
-    def _exchange(self, method: str, path: str, fields: Fields, key: str | None) -> Any:
+    def exchange(self, method: str, path: str, fields: Fields, key: str | None = None) -> Any:
+        """One try, for `retrying`: the JSON reply to these fields, less those that are None."""
         given = {name: value for name, value in fields.items() if value is not None}
         headers = {"Idempotency-Key": key} if key else {}
         timeout = httpx.Timeout(

@@ -16,9 +16,13 @@ STDIN_FILE_NAME = "stdin"
 
 class Content(NamedTuple):
     body: bytes | None
-    attachments: list[int]
+    files: list[tuple[str, bytes]]
     took_stdin: bool
-    gave_up_on_stdin: bool
+    gave_up_on_stdin: bool = False
+
+    def upload(self, context: Context) -> list[int]:
+        """The ids for one message's attachments."""
+        return [context.phone.upload(name, data)["id"] for name, data in self.files]
 
     def report_unsent_input(self, context: Context, thread: int) -> None:
         """Warn of what stdin held, or might have. The message is stored by now, so the cure is another one."""
@@ -40,10 +44,13 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="attach a file; - attaches stdin; repeatable",
     )
+    parser.add_argument(
+        "--choice", action="append", default=[], dest="choices", metavar="TEXT", help="offer this answer; up to 6"
+    )
 
 
-def gather(context: Context, args: Namespace, *, required: bool) -> Content:
-    """Read the content and upload its files. Nothing is uploaded until all of it has been read."""
+def gather(args: Namespace, *, required: bool) -> Content:
+    """Read all of the content, so that nothing is uploaded if a part is missing."""
     if len(args.attach) > MAX_ATTACHMENTS:
         raise TrunklineError(f"a message takes at most {MAX_ATTACHMENTS} files; pack them into one archive")
     uses_of_stdin = (args.message == "-") + sum(path in bodies.STDIN_PATHS for path in (args.file, *args.attach))
@@ -58,8 +65,7 @@ def gather(context: Context, args: Namespace, *, required: bool) -> Content:
     body = bodies.read_body(args, default_to_stdin=from_stdin)
     if body == b"" and not files:
         raise TrunklineError("the body is empty; give -m TEXT or --file PATH, or pipe it in")
-    uploaded = [context.phone.upload(name, data)["id"] for name, data in files]
-    return Content(body or None, uploaded, from_stdin or uses_of_stdin > 0, gave_up)
+    return Content(body or None, files, from_stdin or uses_of_stdin > 0, gave_up)
 
 
 def _read_file(path: str) -> tuple[str, bytes]:

@@ -4,6 +4,7 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from itertools import pairwise
 
 import trunkline
 from trunkline.harness.command import as_typed
@@ -38,6 +39,7 @@ class Context:
         """Print messages, how to get what could not be printed of them, and then what to do next."""
         now_ms = self.phone.now_ms()
         footer = [*(line for message in messages for line in self._the_rest_of(message)), *advice]
+        messages = _with_each_subject_once(messages)
         if output.is_terminal():
             from trunkline.commands.support import screen
 
@@ -74,10 +76,14 @@ class Context:
         return [f"{left} - run: {self.command('inbox')}"] if count else []
 
     def reply_lines(self, messages: Sequence[Message], *, acked: bool = False) -> list[str]:
-        """For each of the latest threads, the command that answers its last message."""
+        """The commands that answer the latest questions, and the last message of each thread that has none."""
+        questions = [message for message in messages if message.get("question")]
         latest = {message["threadId"]: message for message in messages}
         writers = {message["threadId"]: message["sender"] for message in messages if message["kind"] == "message"}
-        chosen = sorted((latest[thread]["id"], writer) for thread, writer in writers.items())[-MAX_REPLY_LINES:]
+        for question in questions:
+            writers.pop(question["threadId"], None)
+        others = sorted((latest[thread]["id"], writer) for thread, writer in writers.items())
+        chosen = sorted([*others, *((question["id"], question["sender"]) for question in questions)][-MAX_REPLY_LINES:])
         effect = "" if acked else " and ack"
         return [
             f"to answer {plain.escape(writer)}{effect}, add -m TEXT to: {self.command('send', '--reply-to', last)}"
@@ -103,6 +109,15 @@ class Context:
 def option(flag: str, value: str) -> list[str]:
     """The words for an option, in a form that also holds for a value that looks like another option."""
     return [f"{flag}={value}"] if value.startswith("-") and value != "-" else [flag, value]
+
+
+def _with_each_subject_once(messages: Sequence[Message]) -> list[Message]:
+    """A run of messages in one thread needs its subject only on the first."""
+    copies = [message.copy() for message in messages]
+    for before, message in pairwise(copies):
+        if before["threadId"] == message["threadId"]:
+            message.pop("subject", None)
+    return copies
 
 
 def _show_progress(name: str, done: int, total: int) -> None:

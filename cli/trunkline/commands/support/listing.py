@@ -9,6 +9,7 @@ from trunkline.commands.support.context import PAGE_CHARS, Context
 from trunkline.terminal import output
 from trunkline.terminal.arguments import count_or_zero
 
+MORE_THAN_A_PAGE = 1000  # rows
 Row = TypeVar("Row")
 
 
@@ -25,7 +26,7 @@ def show_page(
     context: Context,
     rows: Sequence[Row],
     as_line: Callable[[Row], str],
-    table: Literal["agents", "threads", "leases"],
+    table: Literal["agents", "threads", "leases", "questions"],
     *,
     words: Sequence[object],
     skip: int,

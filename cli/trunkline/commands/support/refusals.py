@@ -20,12 +20,16 @@ def explained(context: Context, args: Namespace, content: Content, verb: str) ->
     except TrunklineError as error:
         if error.code == "NOT_CURRENT":
             _show_missed_mail(context, error)
+        elif error.code == "AMBIGUOUS_THREAD" and "question" in error.details:
+            whom = args.agents if args.batch is None else option("--batch", args.batch)
+            words = *whom, *option("--subject", _subject_of(content, "questions")), *_kept_options(args)
+            raise error.adding(f"to open new threads, {_repeat(context, args, content, verb, *words)}") from error
         elif error.code == "AMBIGUOUS_THREAD":
             newest = max(error.details["threadIds"])
             cure = _repeat(context, args, content, verb, "--thread", newest, *_kept_options(args))
             raise error.adding(f"to write in #{newest}, {cure}") from error
         elif error.code == "NOT_FOUND" and verb == "send" and args.to and (peer := _known_name(context, args.to)):
-            cure = _repeat(context, args, content, "call", peer, *option("--subject", _subject_of(content)))
+            cure = _repeat(context, args, content, "call", peer, *option("--subject", _subject_of(content, "files")))
             message = f"you have no thread with {plain.quoted(peer)} yet; to open one, {cure}"
             raise TrunklineError(message, error.code, error.status, error.details) from error
         raise
@@ -47,17 +51,20 @@ def _known_name(context: Context, typed: str) -> str | None:
     return next((name for name in names if name.casefold() == typed.strip().casefold()), None)
 
 
-def _subject_of(content: Content) -> str:
+def _subject_of(content: Content, otherwise: str) -> str:
     first_line = (content.body or b"").decode(errors="ignore").strip().partition("\n")[0]
-    return plain.UNSAFE.sub("", first_line)[:SUBJECT_CHARS].strip() or "files"
+    return plain.UNSAFE.sub("", first_line)[:SUBJECT_CHARS].strip() or otherwise
 
 
 def _kept_options(args: Namespace) -> list[object]:
     words: list[object] = ["--if-current"] if args.if_current else []
     if args.ack_through is not None:
         words += ["--ack-through", args.ack_through]
-    if "wait" in args:
-        words += ["--wait", f"{args.wait:f}".rstrip("0").rstrip(".")]
+    for flag in ("wait", "deadline", "pickup"):
+        if (length := getattr(args, flag, None)) is not None:
+            words += [f"--{flag}", f"{length:f}".rstrip("0").rstrip(".")]
+    if getattr(args, "any", False):
+        words.append("--any")
     return words
 
 
@@ -74,4 +81,6 @@ def _repeat(context: Context, args: Namespace, content: Content, *start: object)
         how = f"add your -m TEXT and {how}" if content.took_stdin else "add your -m TEXT to"
     for path in args.attach:
         words += option("--attach", path)
+    for choice in args.choices:
+        words += option("--choice", choice)
     return f"{how}: {context.command(*words, *(['--json'] if context.json else []))}"

@@ -19,7 +19,7 @@ from trunkline.terminal import output, plain
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from trunkline.shapes import Agent, Lease, Message, Thread
+    from trunkline.shapes import Agent, Lease, Message, Question, Thread
 
 
 def show_messages(messages: Sequence[Message], footer: Iterable[str], now_ms: int) -> None:
@@ -29,13 +29,21 @@ def show_messages(messages: Sequence[Message], footer: Iterable[str], now_ms: in
 
 
 def show_agents(agents: Iterable[Agent], now_ms: int) -> None:
-    table = _table("Agent", "Line", "Last seen", "Status")
+    table = _table("Agent", "Line", "Last seen", "Roles", "Where", "Status")
     for agent in agents:
         line = Text("listening", "green") if agent["listening"] else Text("voicemail", "dim")
+        if presence := agent.get("presence"):
+            wakes = ", can be woken" if agent.get("wakeable") else ""
+            line = _cell(presence + wakes, "dim" if presence == "away" else "green")
         table.add_row(
-            _cell(agent["name"], "cyan"), line, plain.ago(agent["lastSeenAt"], now_ms), _cell(agent["status"])
+            _cell(agent["name"], "cyan"),
+            line,
+            plain.ago(agent["lastSeenAt"], now_ms),
+            _cell(", ".join(agent.get("roles", []))),
+            _cell(" ".join(plain.place(agent).values())),
+            _cell(agent["status"]),
         )
-    _print(table)
+    _print(_without_empty_columns(table))
 
 
 def show_threads(threads: Iterable[Thread], now_ms: int) -> None:
@@ -52,7 +60,7 @@ def show_threads(threads: Iterable[Thread], now_ms: int) -> None:
 
 
 def show_leases(leases: Iterable[Lease], now_ms: int) -> None:
-    table = _table("Lease", "Holder", "Expires in", "Fence", "Note")
+    table = _table("Lease", "Holder", "Expires in", "Fence", "Waiting", "Note")
     for lease in leases:
         left = plain.duration(lease["expiresAt"] - now_ms)
         table.add_row(
@@ -60,15 +68,32 @@ def show_leases(leases: Iterable[Lease], now_ms: int) -> None:
             _cell(lease["holder"], "cyan"),
             left,
             str(lease["fence"]),
+            _cell(", ".join(lease.get("waiting", [])), "cyan"),
             _cell(lease["note"]),
         )
-    _print(table)
+    _print(_without_empty_columns(table))
+
+
+def show_questions(entries: Iterable[tuple[str, Question]], now_ms: int) -> None:
+    table = _table("Question", "With", "State", "Asked", "Time left", "Subject", "Progress")
+    for side, row in entries:
+        table.add_row(
+            Text(f"{side} #{row['messageId']}", "bold yellow" if side == "owed" else "bold"),
+            _cell(f"{row['peer']} (@{row['role']})" if row["role"] else row["peer"], "cyan"),
+            _cell(row["state"]),
+            plain.ago(row["askedAt"], now_ms),
+            plain.duration(row["deadlineAt"] - now_ms) if row["deadlineAt"] else "",
+            _cell(row["subject"]),
+            _cell(row["progress"]),
+        )
+    _print(_without_empty_columns(table))
 
 
 TABLES: dict[str, Callable[[Iterable[Any], int], None]] = {
     "agents": show_agents,
     "threads": show_threads,
     "leases": show_leases,
+    "questions": show_questions,
 }
 
 
@@ -100,12 +125,15 @@ def _message_lines(console: Console, message: Message, now_ms: int) -> Iterable[
             + _cell(message["sender"], "bold cyan"),
             *(Text(tag, "yellow") for tag in plain.tags(message)),
             Text(f"({plain.ago(message['createdAt'], now_ms)})", "dim"),
+            *([Text(plain.quoted(subject), "italic")] if (subject := message.get("subject")) else []),
         ]
     )
     # Wrapped here, so that the rest of a long line also starts behind the gutter.
     for line in plain.body_lines(message["body"]):
         for part in Text(line.removeprefix(plain.GUTTER)).wrap(console, max(1, console.width - len(plain.GUTTER))):
             yield Text.assemble((plain.GUTTER, "dim"), part)
+    for line in plain.choice_lines(message):
+        yield Text(line, "yellow")
     for attachment in message.get("attachments", []):
         yield Text(plain.attachment_line(attachment), "magenta")
 
@@ -119,6 +147,11 @@ def _advice(line: str) -> Text:
 
 def _table(*headings: str) -> Table:
     return Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+
+
+def _without_empty_columns(table: Table) -> Table:
+    table.columns = [column for column in table.columns if any(column.cells)]
+    return table
 
 
 def _cell(text: str | None, style: str = "") -> Text:
