@@ -1,4 +1,4 @@
-"""Two agents share a CI runner: python scripts/demo.py
+"""Two agents share a CI runner, and a lead's job outlives its worker: python scripts/demo.py
 
 Every line is a real command, against a server in a temporary folder. A wrong exit code or output ends the demo with 1.
 """
@@ -15,10 +15,11 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from rich.console import Console
 from rich.text import Text
 
@@ -27,8 +28,8 @@ from trunkline.terminal.output import use_utf8
 INSTALLED = shutil.which("trunkline", path=sysconfig.get_path("scripts"))
 COMMAND = [INSTALLED] if INSTALLED else [sys.executable, "-m", "trunkline"]
 PATIENCE_SECONDS = 60
-OPERATOR, FIXER, BUILDER = "operator", "fixer", "builder"
-COLOURS = {OPERATOR: "yellow", FIXER: "cyan", BUILDER: "magenta"}
+OPERATOR, FIXER, BUILDER, LEAD = "operator", "fixer", "builder", "lead"
+COLOURS = {OPERATOR: "yellow", FIXER: "cyan", BUILDER: "magenta", LEAD: "green"}
 MARGIN = 10
 PATCH = """\
 --- a/ci/runner.Dockerfile
@@ -37,6 +38,15 @@ PATCH = """\
  FROM debian:12-slim
 -RUN apt-get update && apt-get install -y gcc make
 +RUN apt-get update && apt-get install -y gcc make libssl3
+"""
+JOBS = """\
+{"to": "builder", "body": "How big is the new image?"}
+{"to": "@tester", "body": "Run the tests on build 43."}
+"""
+SLOW_WORKER = """\
+import json, sys, time
+print("working on:", json.load(sys.stdin)["messages"][0]["body"], flush=True)
+time.sleep(60)
 """
 
 
@@ -63,6 +73,7 @@ class Stage:
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("TRUNKLINE_")},
             **dict.fromkeys(homes, str(folder / "home")),
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "TRUNKLINE_PORT": str(port),
             "TRUNKLINE_PUBLIC_URL": f"http://127.0.0.1:{port}",
         }
@@ -95,8 +106,12 @@ class Stage:
             errors="replace",
         )
         self._cleanup.enter_context(process)
-        self._cleanup.callback(process.kill)
+        self._cleanup.callback(_kill, process)
         return Running(who, line, process)
+
+    def kill(self, running: Running) -> None:
+        _kill(running.process)
+        self.screen.print(_name(running.who), Text("is killed, with its job half done.", "bold red"))
 
     def await_line(self, running: Running, pattern: str) -> str:
         """The first match in the output of a command that goes on running."""
@@ -135,6 +150,15 @@ def _name(who: str) -> Text:
     return Text(who.rjust(MARGIN - 2), f"bold {COLOURS[who]}")
 
 
+def _kill(process: subprocess.Popen[str]) -> None:
+    """With all that it started."""
+    with suppress(psutil.Error):
+        children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+        process.kill()
+        for child in children:
+            child.kill()
+
+
 def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -149,7 +173,7 @@ def staged(screen: Console) -> Iterator[Stage]:
 
 
 def play(stage: Stage) -> None:
-    for scene in (join, ask, cross, hand_over, leave_voicemail):
+    for scene in (join, ask, cross, hand_over, leave_voicemail, outlive_a_worker):
         scene(stage)
 
 
@@ -157,8 +181,12 @@ def join(stage: Stage) -> None:
     stage.scene("1. A server starts. Two agents join: one fixes a CI runner, and the other builds on it.")
     stage.show(stage.await_line(stage.start(OPERATOR, "serve"), "trunkline listening.*"))
     for name in (FIXER, BUILDER):
-        invitation = stage.run(OPERATOR, f"admin invite --name {name}", shows="trunkline join")
-        stage.run(name, re.findall("trunkline (join .*)", invitation)[0], shows=f"as {name}")
+        enrol(stage, name)
+
+
+def enrol(stage: Stage, name: str) -> None:
+    invitation = stage.run(OPERATOR, f"admin invite --name {name}", shows="trunkline join")
+    stage.run(name, re.findall("trunkline (join .*)", invitation)[0], shows=f"as {name}")
 
 
 def ask(stage: Stage) -> None:
@@ -200,6 +228,31 @@ def leave_voicemail(stage: Stage) -> None:
     stage.run(BUILDER, "inbox", shows="This fixes it.")
     stage.run(BUILDER, 'send --reply-to 5 -m "Thanks. Build 43 is running."', shows="sent #6")
     stage.run(BUILDER, "history 1 --after 3", shows="[fixer: queued]")
+    stage.run(FIXER, "ack --all", shows="acked through #6")
+
+
+def outlive_a_worker(stage: Stage) -> None:
+    stage.scene("6. A lead hands out two jobs in one call. A worker dies, and another does its job.")
+    enrol(stage, LEAD)
+    (stage.folder / LEAD / "jobs.jsonl").write_text(JOBS, encoding="utf-8")
+    (stage.folder / FIXER / "work.py").write_text(SLOW_WORKER, encoding="utf-8")
+    for name in (FIXER, BUILDER):
+        stage.run(name, "checkin --role tester", shows="roles: tester")
+    working = stage.start(FIXER, f'listen --exec "{Path(sys.executable).name} work.py"')
+    stage.await_listening(FIXER)
+    asking = stage.start(LEAD, "ask --batch jobs.jsonl --pickup 5")
+    stage.show(JOBS)
+    stage.await_line(working, "working on: Run the tests")
+    stage.kill(working)
+    answer_next(stage, "How big", "212 MB.")
+    answer_next(stage, "Run the tests", "All 318 pass.")
+    stage.finish(asking, shows="All 318 pass.")
+    stage.run(LEAD, "pending", shows="no open questions")
+
+
+def answer_next(stage: Stage, question: str, answer: str) -> None:
+    number = re.findall(r"--reply-to (\d+)", stage.run(BUILDER, "listen --ack", shows=question))[0]
+    stage.run(BUILDER, f'send --reply-to {number} -m "{answer}"', shows=f"that answers #{number}")
 
 
 def main() -> int:

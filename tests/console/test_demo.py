@@ -22,6 +22,7 @@ def test_the_demo_plays_the_story_and_leaves_nothing_behind(tmp_path):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     story = ["rang fixer", "voicemail for builder", "may not have read your #3", "saved libssl.patch", "held by fixer"]
+    story += ["is killed", "that answers", "| All 318 pass.", "no open questions"]
     assert [words for words in story if words not in done.stdout] == []
     assert list(tmp_path.iterdir()) == []
 
