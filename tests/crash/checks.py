@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from tests.crash.crew import LEAD
 from tests.crash.load import CAREFUL, RIVALS
 from tests.crash.run import QUOTA
 
@@ -65,6 +66,32 @@ class Guarantee:
 
     def test_every_question_got_its_own_answer(self, run):
         assert [question[:40] for question, answer in run.load.answers if answer != f"re: {question}"] == []
+
+    def test_each_question_ends_exactly_once_in_the_database(self, run):
+        """A role's question has a further row for each holder that it passed."""
+        ends = Counter(number for number, _, outcome in run.question_rows if outcome not in (None, "passed"))
+        assert ends == dict.fromkeys((number for number, _, _ in run.question_rows), 1)
+        assert [number for number, _, outcome in run.question_rows if outcome is None] == []
+
+    def test_a_batch_is_stored_once_and_whole(self, run):
+        assert {number for number, asker, _ in run.question_rows if asker == LEAD} == run.load.crew.asked.keys()
+
+    def test_the_lead_was_always_told_of_the_same_ending_and_the_right_answer(self, run):
+        outcomes = {number: outcome for number, _, outcome in run.question_rows if outcome != "passed"}
+        for number, question in run.load.crew.asked.items():
+            ((state, _, answer),) = run.load.crew.endings[number]
+            assert state == outcomes[number]
+            assert answer == (f"re: {question['body']}" if state == "answered" else None)
+
+    def test_the_leads_mail_holds_one_answer_or_one_notice_for_each_question(self, run):
+        """It needs no word of its own cancel, and a late decline looks like the one that closed a question."""
+        told = Counter(
+            message["questionId"]
+            for message in run.leads_mail
+            if "questionId" in message and (message["body"].startswith("re: ") or "closed, " in message["body"])
+        )
+        due = [row[0] for row in run.question_rows if row[1] == LEAD and row[2] in ("answered", "expired", "unclaimed")]
+        assert told == dict.fromkeys(due, 1)
 
     def test_no_if_current_send_was_stored_behind_mail_that_its_writer_had_not_read(self, run):
         latest = dict.fromkeys(RIVALS, 0)

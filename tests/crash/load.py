@@ -8,6 +8,7 @@ import traceback
 from collections import Counter
 from typing import NamedTuple
 
+from tests.crash.crew import GOODBYE, LEAD, WORKERS, Crew
 from trunkline import Phone, TrunklineError
 
 WRITERS = ("writer-1", "writer-2", "writer-3", "writer-4")
@@ -20,7 +21,6 @@ EVERYONE = (*WRITERS, *LISTENERS, *RIVALS, *CONTENDERS, "asker", "answerer", "cl
 
 PATIENCE = 240
 FAR_AHEAD = 2**62
-GOODBYE = "goodbye"
 LEASE = "ci/runner"
 AWKWARD = (
     "",
@@ -53,16 +53,19 @@ class Load:
 
     def start(self):
         self.rivals_thread = self.phones[RIVALS[0]].call(RIVALS[1], "who writes next")["thread"]["id"]
+        self.crew = Crew(self.phones, self.counts, self._rounds, PATIENCE)
         self._talkers = [
             *(self._spawn(self._write, name) for name in WRITERS),
             *(self._spawn(self._race, name) for name in RIVALS),
             *(self._spawn(self._contend, name) for name in CONTENDERS),
             self._spawn(self._ask, "asker"),
+            self._spawn(self.crew.lead, LEAD),
         ]
         self._hearers = [
             *(self._spawn(self._listen_carefully, name) for name in CAREFUL),
             *(self._spawn(self._listen_carelessly, name) for name in CARELESS),
             self._spawn(self._answer, "answerer"),
+            *(self._spawn(self.crew.work, name) for name in WORKERS),
         ]
 
     def wait_until(self, condition, what):
