@@ -14,7 +14,7 @@ seeded = settings(derandomize=True, deadline=None, database=None)
 
 
 def message(**fields):
-    return {"id": 7, "threadId": 3, "sender": "alice", "body": "hi", "kind": "message", "createdAt": 0, **fields}
+    return {"id": 7, "threadId": 3, "sender": "alice", "body": "hi", "kind": "message", "createdAt": 1, **fields}
 
 
 def is_harmless(line):
@@ -55,9 +55,9 @@ def test_json_is_exact_and_harmless(text):
 
 
 def test_a_header_gains_its_age_after_a_minute():
-    assert plain.header(message(), 60_000) == "#7 thread=3 from=alice"
+    assert plain.header(message(), 60_001) == "#7 thread=3 from=alice"
     assert plain.header(message(kind="system"), 61_000) == "#7 thread=3 from=alice [system] (1m ago)"
-    assert plain.header(message(), 3 * 86_400_000).endswith("(3d ago)")
+    assert plain.header(message(), 3 * 86_400_000 + 1).endswith("(3d ago)")
 
 
 def test_times_are_written_as_javascript_writes_them():

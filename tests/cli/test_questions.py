@@ -257,3 +257,23 @@ def test_phone_acks_the_answers_unless_told_not_to(office, ann, ben, cat, phone_
     answer_all(cat)
     assert len(phone.wait(ack=False)["answers"]) == 1 and unacked(ann) == ["re: b"]
     assert len(phone.wait()["answers"]) == 1 and unacked(ann) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [("ask ben --wait 0", 2), ("ask ben cat --wait 0", 2), ("send --to ben", 0), ("call ben --subject s", 0)],
+)
+def test_choices_are_offered_and_printed(ann, ben, cat, words, code):
+    ann.thread_with(ben)
+    out(ann.cli(*words.split(), "-m", "Deploy?", "--choice", "yes", "--choice", '-"no"'), code)
+    assert out(ben.cli("inbox"))[1:3] == ["| Deploy?", r'choices: "yes", "-\"no\""']
+
+
+def test_the_person_is_asked_like_an_agent(office, ann):
+    def choose():
+        (question,) = reply(office.cli("admin", "inbox", "--json"))["messages"]
+        out(office.cli("admin", "reply", question["id"], "-m", question["choices"][1]))
+
+    lines = out(ann.cli("ask", "Operator", "-m", "Deploy now?", "--choice", "yes", "--choice", "no", "--wait", 0), 2)
+    choose()
+    assert printed(out(follow(ann, lines[-1]))) == ["no"]
