@@ -32,15 +32,9 @@ def invite_machine(*, name: str, ttl_hours: float) -> s.Invited:
 def list_machines() -> s.Machines:
     living = Q(repositories__seats__agent__revoked_at=None)
     live = living & Q(repositories__seats__held_until__isnull=False)
-    counted = Machine.objects.living().annotate(
-        seats=Count("repositories__seats", filter=living), live=Count("repositories__seats", filter=live)
-    )
-    return {
-        "machines": [
-            {"name": machine.name, "joinedAt": machine.created_at, "seats": machine.seats, "live": machine.live}
-            for machine in sorted(counted, key=str)
-        ]
-    }
+    counts = Count("repositories__seats", filter=living), Count("repositories__seats", filter=live)
+    rows = Machine.objects.living().values_list("name", "created_at").annotate(seats=counts[0], live=counts[1])
+    return {"machines": [{"name": row[0], "joinedAt": row[1], "seats": row[2], "live": row[3]} for row in sorted(rows)]}
 
 
 @Operation("revoke-machine", "End a machine's key and its seats.", s.AgentInput)

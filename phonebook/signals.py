@@ -1,6 +1,7 @@
 """How the phonebook tells the apps above it. Receivers run inside the sender's transaction."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.dispatch import Signal
 
@@ -12,5 +13,5 @@ mail_wanted = Signal()
 
 
 def with_mail(agent_ids: Collection[int]) -> list[int]:
-    answers = mail_wanted.send(sender=None, agent_ids=agent_ids) if agent_ids else []
+    answers: list[Any] = mail_wanted.send(sender=None, agent_ids=agent_ids) if agent_ids else []
     return [agent_id for _, found in answers for agent_id in found]

@@ -181,10 +181,10 @@ def test_a_start_that_fails_says_why(folder):
 def test_admin_uses_its_database_unless_another_is_at_hand(folder, tmp_path):
     local.enable()
     seat("codex")
-    seat().call("shop-codex", "job", "waiting")
+    seat().ask("waiting", to="shop-codex", wait=0)
     listed = process("admin", "list")
     assert "shop-claude" in listed.stdout and str(folder.database) in listed.stderr
-    assert local.left_behind() == ["shop-codex: 1 unacked"]
+    assert local.left_behind() == ["shop-claude: 1 asked and not answered", "shop-codex: 1 unacked, 1 to answer"]
 
     key, name = local.machine_key(), json.loads(local.admin("machines", "--json").stdout)["machines"][0]["name"]
     local.admin("revoke", "--machine", name)

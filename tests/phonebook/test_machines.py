@@ -98,3 +98,10 @@ def test_the_local_servers_machine_keeps_its_seats_under_a_new_key(laptop):
     assert request("POST", "/seats", key="tlm_second", **wish)["name"] == "shop-shell"
     with refused("UNAUTHORIZED"):
         request("POST", "/seats", key="tlm_first", **wish)
+
+
+def test_status_shows_a_seats_presence_and_open_questions(office, laptop, ann):
+    ann.ask(to=laptop.session().end().name, body="?", waitMs=0)
+    asker, seat = json.loads(office.cli("admin", "status", "--json").out)["agents"]
+    assert (asker["waitingFor"], asker["owed"], seat["owed"], seat["presence"]) == (1, 0, 1, "away")
+    assert "  away  " in office.cli("admin", "status").out

@@ -194,9 +194,10 @@ def test_two_machines_share_a_role_unless_their_origins_differ(laptop, desktop, 
     assert desktop.session(origin=origin).seated["roles"] == [role]
 
 
-def test_a_machine_has_at_most_200_seats(office, laptop, desktop):
+def test_a_machines_seats_are_limited(office, laptop, desktop, monkeypatch):
+    monkeypatch.setattr(limits, "SEATS_PER_MACHINE", 10)
     sessions = [laptop.session() for _ in range(limits.SEATS_PER_MACHINE)]
-    with refused("FORBIDDEN", "200 seats", "admin revoke"):
+    with refused("FORBIDDEN", "10 seats", "admin revoke"):
         laptop.session()
     desktop.session()
     assert sessions[7].end().name == laptop.session().name

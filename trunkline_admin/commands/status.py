@@ -1,11 +1,17 @@
 """`admin status`: is anyone stuck?"""
 
 from argparse import Namespace
+from collections import Counter
 from typing import Any
 
+from django.db.models import Count
+
 from calls import operator_mail, overview
+from calls.models import Question
 from calls.overview import AgentState
+from phonebook import seats
 from phonebook.leases import list_leases
+from phonebook.serializers import Whereabouts
 from trunkline.terminal import plain
 from trunkline_admin import notifications
 from trunkline_admin.commands.printing import counted, say, say_json
@@ -18,8 +24,13 @@ THREADS_SHOWN = 20
 def status(args: Namespace) -> None:
     states, leases = overview.agent_states(), list_leases()["leases"]
     for_you, warnings = operator_mail.count(), [*filter(None, [operator_mail.obstacle()]), *notifications.failures()]
+    whereabouts = seats.describe()
     if args.json:
-        agents = list(map(_agent_view, states))
+        asked, owed = _open_questions("asker_id"), _open_questions("peer_id")
+        agents = [
+            {**_agent_view(it), **whereabouts.get(it.id, {}), "waitingFor": asked[it.id], "owed": owed[it.id]}
+            for it in states
+        ]
         listed = {"agents": agents, "threads": overview.open_calls(), "leases": leases}
         say_json({"database": describe(), "warnings": warnings, "forOperator": for_you, **listed})
         return
@@ -28,10 +39,14 @@ def status(args: Namespace) -> None:
         f"database: {plain.escape(describe())}",
         *(f"warning: {warning}" for warning in warnings),
         *([f"{counted(for_you, 'message')} for you: run `trunkline admin inbox`"] if for_you else []),
-        *_agent_lines(states, now),
+        *_agent_lines(states, whereabouts, now),
         *_thread_lines(now),
         *_lease_lines(leases, now),
     )
+
+
+def _open_questions(side: str) -> Counter[int]:
+    return Counter(dict(Question.objects.open().values_list(side).annotate(Count("id"))))
 
 
 def _agent_view(state: AgentState) -> dict[str, object]:
@@ -52,7 +67,7 @@ def _agent_view(state: AgentState) -> dict[str, object]:
     }
 
 
-def _agent_lines(states: list[AgentState], now: int) -> list[str]:
+def _agent_lines(states: list[AgentState], whereabouts: dict[int, Whereabouts], now: int) -> list[str]:
     if not states:
         return ["no agents: invite one with `trunkline admin invite`"]
     listening, stuck = sum(state.listening for state in states), sum(state.backlog.stuck for state in states)
@@ -61,12 +76,17 @@ def _agent_lines(states: list[AgentState], now: int) -> list[str]:
     stuck_first = sorted(states, key=lambda state: not (state.backlog.stuck or state.looping))
     return [
         f"{counted(len(states), 'agent')}, {listening} listening, {stuck} stuck",
-        *(f"  {names[state.id]:<{width}}  {'  '.join(_remarks(state, now))}" for state in stuck_first),
+        *(
+            f"  {names[state.id]:<{width}}  {'  '.join(_remarks(state, whereabouts.get(state.id, {}), now))}"
+            for state in stuck_first
+        ),
     ]
 
 
-def _remarks(state: AgentState, now: int) -> list[str]:
+def _remarks(state: AgentState, seat: Whereabouts, now: int) -> list[str]:
     remarks = ["listening" if state.listening else f"seen {plain.ago(state.last_seen_at, now)}"]
+    if "presence" in seat:
+        remarks.append(seat["presence"])
     if state.backlog.stuck:
         remarks.append("STUCK")
     if state.looping:
