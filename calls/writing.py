@@ -294,4 +294,5 @@ def say(*, thread_id: int, body: str) -> s.Said:
         raise Refusal("NOT_FOUND", f"there is no thread #{thread_id}: `trunkline admin status` lists the open ones")
     # As a member, where the person is one, so that it does not come back to the person's own mailbox.
     person = Agent.objects.operator().filter(id__in=[member.id for member in conversation.members]).first()
-    return {"message": store_message(conversation, person and Caller(person.id, person.name), body, kind="system")}
+    sender = Caller(person.id, person.name) if person else None
+    return {"message": store_message(conversation, sender, body, kind="system")}
