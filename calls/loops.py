@@ -12,7 +12,7 @@ from django.conf import settings
 from calls import sql
 from calls.models import Cursor
 from calls.serializers import Warned
-from phonebook import agents
+from phonebook import agents, names
 from trunkline_core import clock
 from trunkline_core.operations import Caller
 
@@ -42,7 +42,11 @@ def note_send(caller: Caller, message_id: int) -> Warned:
     if has_received:
         hops.last_message_id = message_id
         hops.times.append(now)
-        if len(hops.times) == HOPS and (until := hops.times[0] + WINDOW_MS) > now:
+        if (
+            len(hops.times) == HOPS
+            and (until := hops.times[0] + WINDOW_MS) > now
+            and not names.is_the_person(caller.name)
+        ):
             return _flag(caller, max(until, now + clock.MINUTE), since=None if is_flagged else now)
     return {"warning": WARNING} if is_flagged else {}
 

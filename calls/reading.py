@@ -1,18 +1,11 @@
-"""Looking back: a thread's history, one message, and search."""
-
-import re
-
-from django.db.models import Min, Q
+"""Looking back: a thread's history, and one message."""
 
 from calls import attachments, mailbox, paging, sql, threads
 from calls import serializers as s
-from calls.models import Attachment, Participant, Thread
+from calls.models import Attachment
 from phonebook import names
-from phonebook.models import Agent
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
-
-LEAD_IN_CHARS = 60
 
 
 @Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput)
@@ -92,47 +85,3 @@ def _text_of(message: s.MessageShape, wanted: int | str) -> str:
         return attachments.content_of(Attachment(id=match["id"])).decode()
     except UnicodeDecodeError:
         raise invalid("attachment", f"is not UTF-8 text: get it with `trunkline save {message['id']}`") from None
-
-
-@Operation(
-    "search",
-    "Find text in your messages and subjects, in any case. Gives excerpts, newest first.",
-    s.SearchInput,
-    writes=False,
-    lengthy=True,
-)
-def search(
-    caller: Caller,
-    *,
-    text: str,
-    thread_id: int | None = None,
-    sender: str | None = None,
-    before_id: int | None = None,
-    limit: int = 20,
-) -> s.Messages:
-    """A thread whose subject matches is found as its first message."""
-    own = Participant.objects.filter(agent_id=caller.id, **({"thread_id": thread_id} if thread_id else {}))
-    scope = threads.readable(caller) if thread_id is None else threads.readable_in(caller, thread_id)
-    if sender is not None:
-        scope = scope.filter(_written_by(sender))
-    named = Thread.objects.filter(id__in=own.values("thread_id"), subject__mentions=text)
-    firsts = scope.filter(thread_id__in=named.values("id")).values("thread_id").annotate(first=Min("id"))
-    if before_id is not None:
-        scope, firsts = scope.filter(id__lt=before_id), firsts.filter(first__lt=before_id)
-    by_body = scope.filter(body__mentions=text).order_by("-id").values_list("id", flat=True)[:limit]
-    ids = sorted({*by_body, *firsts.order_by("-first").values_list("first", flat=True)[:limit]}, reverse=True)[:limit]
-    return {"messages": [_around(text, view) for view in paging.render(caller, sql.letters(caller.id, ids))]}
-
-
-def _written_by(name: str) -> Q:
-    """Revoked agents too: their messages are still in the threads."""
-    named = list(Agent.objects.filter(name=name).values_list("id", flat=True))
-    if names.is_the_person(name):
-        return Q(sender=None) | Q(sender_id__in=named)
-    return Q(sender_id__in=named or [names.find(name, "from")])
-
-
-def _around(text: str, view: s.MessageShape) -> s.MessageShape:
-    hit = re.search(re.escape(text), view["body"], re.IGNORECASE)
-    start = max(0, hit.start() - LEAD_IN_CHARS) if hit else 0
-    return paging.excerpt(view, start, paging.EXCERPT_CHARS + len(text))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from calls import serializers as s
 from calls import sql
@@ -51,15 +51,6 @@ def readable_in(caller: Caller, thread_id: int) -> QuerySet[Message]:
         raise no_such_thread(thread_id)
     messages = Message.objects.filter(thread_id=thread_id)
     return messages if own[0] is None else messages.filter(id__lte=own[0])
-
-
-def readable(caller: Caller) -> QuerySet[Message]:
-    """In all of the caller's threads."""
-    own = Participant.objects.filter(agent_id=caller.id)
-    messages = Message.objects.filter(thread_id__in=own.values("thread_id"))
-    if own.filter(left_after__isnull=False).exists():
-        return messages.exclude(Exists(own.filter(thread_id=OuterRef("thread_id"), left_after__lt=OuterRef("id"))))
-    return messages
 
 
 def can_read(caller: Caller, message_id: int) -> bool:

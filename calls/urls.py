@@ -1,6 +1,6 @@
 from django.urls import path
 
-from calls import asking, attachments, groups, mailbox, pending, reading, threads, waiting, writing
+from calls import asking, attachments, groups, mailbox, pending, reading, search, threads, waiting, writing
 from calls.views import DownloadView
 from trunkline_core.views import OperationView
 
@@ -24,7 +24,7 @@ urlpatterns = [
     path("inbox", OperationView.as_view(GET=mailbox.listen), name="inbox"),
     path("inbox/summary", OperationView.as_view(GET=mailbox.summary), name="inbox-summary"),
     path("cursor", OperationView.as_view(PUT=mailbox.ack), name="cursor"),
-    path("search", OperationView.as_view(GET=reading.search), name="search"),
+    path("search", OperationView.as_view(GET=search.search), name="search"),
     path("attachments", OperationView.as_view(POST=attachments.upload), name="attachments"),
     path("attachments/<attachmentId>", DownloadView.as_view(GET=attachments.download), name="attachment"),
 ]

@@ -7,7 +7,7 @@ from typing import Any
 from django.urls import get_resolver
 from rest_framework.fields import empty
 
-from calls import asking, groups, mailbox, pending, reading, threads, waiting, writing
+from calls import asking, groups, mailbox, pending, reading, search, threads, waiting, writing
 from mcp_bridge import listings
 from mcp_bridge.serializers import THREADS_LISTED, ListenInput, OffsetInput, PendingInput, PhonebookInput, ThreadsInput
 from phonebook import agents, leases
@@ -139,7 +139,7 @@ FITTED: dict[str, Tool] = {
         OPERATIONS[reading.history], ("threadId", "afterId", "beforeId", "limit", "newest"), PAGE, hints=READ_ONLY
     ),
     "read": Tool(OPERATIONS[reading.read], ("messageId", "attachment", "offset"), PAGE, hints=READ_ONLY),
-    "search": Tool(OPERATIONS[reading.search], ("text", "threadId", "from", "beforeId", "limit"), hints=READ_ONLY),
+    "search": Tool(OPERATIONS[search.search], ("text", "threadId", "from", "beforeId", "limit"), hints=READ_ONLY),
     "threads": Tool(
         replace(OPERATIONS[threads.list_threads], input=ThreadsInput, service=listings.list_threads),
         ("status", "limit", "offset"),

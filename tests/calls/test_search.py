@@ -1,10 +1,21 @@
 import pytest
 
+from calls.search_index import BODIES, SUBJECTS
 from tests.in_process import ids, refused
+from trunkline_admin.storage import indexing
+from trunkline_core import dialect
 
 
 def found(agent, text, **fields):
     return ids(agent.search(text=text, **fields)["messages"])
+
+
+def update_index():
+    if dialect.POSTGRES:
+        dialect.rows("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL enable_seqscan = off")
+    indexing.build()
+    for index in () if dialect.POSTGRES else (BODIES, SUBJECTS):
+        index.add_batch(10_000)
 
 
 @pytest.mark.parametrize(
@@ -40,6 +51,8 @@ def found(agent, text, **fields):
 def test_it_finds_substrings_in_any_case_and_no_sign_is_special(ann, ben, thread, text, hit, miss):
     wanted = ann.write(thread, hit)
     ann.write(thread, miss)
+    assert found(ben, text) == [wanted]
+    update_index()
     assert found(ben, text) == [wanted]
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from calls.models import Attachment, Message
+from calls.search_index import BODIES
 from trunkline_admin.console import long_bodies
 from trunkline_core import dialect
 from trunkline_core.stored_text import pack
@@ -15,6 +16,7 @@ from trunkline_core.stored_text import pack
 # How much of the bodies that travelled as files one call of `matching_messages` should read.
 FILES_PER_STEP = 100
 BYTES_PER_STEP = 8 * 2**20
+WORDS_LOOKED_UP = 5
 EXCERPT_CHARS = 180
 LEAD_CHARS = 40
 EXCERPT_PIECES = 3
@@ -41,6 +43,15 @@ class Term:
 def terms_of(query: str) -> list[Term]:
     found = ((phrase or word).split() for phrase, word in _PHRASE_OR_WORD.findall(query))
     return list(dict.fromkeys(Term(tuple(words)) for words in found if words))
+
+
+def narrowed(messages: QuerySet[Message], terms: list[Term], below: int) -> QuerySet[Message] | None:
+    """Those that can hold the terms, if the index leaves few. It covers no file, so all messages with one stay."""
+    for word in sorted({word for term in terms for word in term.words}, key=len, reverse=True)[:WORDS_LOOKED_UP]:
+        if (candidates := BODIES.candidates(word, below)).are_all:
+            by_body = Message.objects.filter(id__in=candidates.ids).values("id")
+            return messages.filter(id__in=by_body.union(Attachment.objects.values("message")))
+    return None
 
 
 def matching_messages(messages: QuerySet[Message], among: range, terms: list[Term]) -> QuerySet[Message]:

@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from django.db import Error, connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from trunkline_admin.storage import schema, sqlite_files
+from trunkline_admin.storage import indexing, schema, sqlite_files
 from trunkline_admin.storage.schema import State
 from trunkline_core import dialect
 from trunkline_core.environment import LOCK_WAIT_SECONDS
@@ -45,6 +45,7 @@ def open_database() -> None:
             open_postgres(connection, "TRUNKLINE_DB")
         else:
             _open_sqlite(database_file())
+        indexing.build()
     except (Error, sqlite3.Error, OSError) as error:
         raise CommandError(explain(error)) from None
     finally:

@@ -4,17 +4,16 @@ An ack, a revocation and a question's end are final, so a message that was found
 """
 
 import json
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple, TypedDict
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from rest_framework.fields import FloatField
 
 from calls import idempotency
 from calls.models import Message, RetryKey, Thread
+from calls.search_index import BODIES, SqliteIndex
+from trunkline_admin.storage.schema import short_turn
 from trunkline_core import clock, dialect
 from trunkline_core.dialect import places, rows
 from trunkline_core.fields import Input
@@ -74,6 +73,7 @@ def prune(*, days: float) -> Pruned:
     if not dialect.POSTGRES:
         rows("PRAGMA secure_delete=ON")  # or the bodies would stay in the file's free pages
     totals = _totals(map(_remove, _steps(cutoff)))
+    _compact_index()
     _forget_notes(cutoff)
     _drop_expired_keys()
     _scrub_keys()
@@ -103,20 +103,21 @@ def _totals(steps: Iterator[Step]) -> Pruned:
     return {"messages": messages, "files": files, "fileBytes": file_bytes}
 
 
-@contextmanager
-def _turn() -> Iterator[None]:
-    """A transaction, and then a rest as long: SQLite's lock has no queue, so a waiting server must find it free."""
-    with transaction.atomic():
-        started = time.monotonic()
-        yield
-    time.sleep(time.monotonic() - started)
-
-
 def _remove(step: Step) -> Step:
-    with _turn():
+    with short_turn():
+        if isinstance(BODIES, SqliteIndex):
+            BODIES.forget(step.message_ids)
         for deletion in _DELETIONS:
             rows(deletion.format(places(len(step.message_ids))), step.message_ids)
     return step
+
+
+def _compact_index() -> None:
+    """Until then, the index still shows which trigrams a removed message had."""
+    more = begin = True
+    while more and isinstance(BODIES, SqliteIndex):
+        with short_turn():
+            more, begin = BODIES.compact(begin=begin), False
 
 
 def _notes(thread_id: int | OuterRef, note: str | OuterRef) -> QuerySet[Message]:
@@ -129,7 +130,7 @@ def _forget_notes(cutoff: int) -> None:
     orphaned = noted.filter(~Exists(_notes(OuterRef("id"), OuterRef("end_note")))).order_by("id")
     after_id = 0
     while ids := list(orphaned.filter(id__gt=after_id).values_list("id", flat=True)[:ROWS_PER_STEP]):
-        with _turn():
+        with short_turn():
             noted.filter(id__in=ids).update(end_note=None)
         after_id = ids[-1]
 
@@ -137,7 +138,7 @@ def _forget_notes(cutoff: int) -> None:
 def _drop_expired_keys() -> None:
     more = True
     while more:
-        with _turn():
+        with short_turn():
             more = idempotency.sweep()
 
 
@@ -146,7 +147,7 @@ def _scrub_keys() -> None:
     keys, after_id = RetryKey.objects.order_by("id"), 0
     while found := list(keys.filter(id__gt=after_id).values_list("id", "reply")[:ROWS_PER_STEP]):
         if scrubbed := _scrubbed(dict(found)):
-            with _turn():
+            with short_turn():
                 for key, (before, after) in scrubbed.items():
                     keys.filter(id=key, reply=before).update(reply=after)
         after_id = found[-1][0]

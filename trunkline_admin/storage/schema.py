@@ -1,6 +1,7 @@
 """Tells whose database this is, and brings one of ours up to date."""
 
 import pkgutil
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -60,6 +61,15 @@ def other_database(configuration: dict[str, Any]) -> Iterator[BaseDatabaseWrappe
     finally:
         database.close()
         del connections["other"]
+
+
+@contextmanager
+def short_turn(rest: float = 1) -> Iterator[None]:
+    """A transaction, then `rest` times as long a pause: SQLite's lock has no queue, so a server must find it free."""
+    with transaction.atomic():
+        started = time.monotonic()
+        yield
+    time.sleep(rest * (time.monotonic() - started))
 
 
 def querying(database: BaseDatabaseWrapper) -> Query:

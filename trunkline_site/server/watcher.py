@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from calls import attachments, handover, idempotency, sql
+from calls import attachments, handover, idempotency, search_index, sql
 from phonebook import seats
 from phonebook.leases import TOPIC_PREFIX
 from phonebook.presence import HEARTBEAT_MS, presence
@@ -28,6 +28,7 @@ Step = Callable[[], bool]
 DUE_STEPS: Sequence[Step] = (
     seats.Sweep(),
     handover.sweep,
+    *([] if dialect.POSTGRES else [search_index.keep_up]),
     Notifier().sweep,
 )
 TIDYING_STEPS: Sequence[Step] = (attachments.sweep, idempotency.sweep)

@@ -1,4 +1,4 @@
-"""All messages, newest first. No index covers a search, so a page is found by walking back for a bounded time."""
+"""All messages, newest first. A page is found by walking back for a bounded time, in one step if the index helps."""
 
 import time
 from typing import Any
@@ -111,13 +111,16 @@ class Walk(Page):
         ids: list[int] = []
         terms, deliveries = sought_terms(request), _deliveries(request)
         below, step, deadline = among.stop, FIRST_STEP_IDS, time.monotonic() + WALK_SECONDS
+        longest = LONGEST_STEP_IDS
+        if (few := search.narrowed(messages, terms, below)) is not None:
+            messages, step, longest = few, len(among), len(among)
         while below > among.start and len(ids) <= PAGE_ROWS and (started := time.monotonic()) < deadline:
             part = range(max(among.start, below - step), below)
             part = search.affordable(part) if terms else part
             found = search.matching_messages(_delivered(messages, deliveries, part), part, terms)
             ids += found.order_by("-id").values_list("id", flat=True)[: PAGE_ROWS + 1 - len(ids)]
             was_quick = time.monotonic() - started < STEP_SECONDS
-            below, step = part.start, min(step * 2, LONGEST_STEP_IDS) if was_quick else max(step // 2, FIRST_STEP_IDS)
+            below, step = part.start, min(step * 2, longest) if was_quick else max(step // 2, FIRST_STEP_IDS)
         return ids, below
 
 
