@@ -20,11 +20,12 @@ from benchmarks import machine, report
 from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.processes import StartError
 from benchmarks.report import Row
-from benchmarks.rows import client, cluster, growth, load, neighbours, parked, ring, sync, tls
+from benchmarks.rows import client, cluster, growth, hook, load, neighbours, parked, ring, sync, tls
 from benchmarks.server import DAPHNE, PEER, TUNED, Side
 from benchmarks.wire import WrongReply
 
 ROWS: dict[str, Callable[[Bench], Coroutine[None, None, list[Row]]]] = {
+    "hook": hook.hook,
     "verb": client.verb,
     "exchange": client.exchange,
     "ring": ring.ring,

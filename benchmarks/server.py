@@ -85,6 +85,9 @@ class Server:
         times = [member.cpu_times() for member in family(self._process)]
         return sum(spent.user + spent.system for spent in times)
 
+    def variables_of(self, agent: str) -> dict[str, str]:
+        return {**self._env, "TRUNKLINE_TOKEN": token_of(agent)}
+
     async def run(self, agent: str, *args: str) -> str:
         async with self.background(agent, *args) as output:
             return await output
@@ -92,7 +95,7 @@ class Server:
     @contextlib.asynccontextmanager
     async def background(self, agent: str, *args: str) -> AsyncIterator[asyncio.Task[str]]:
         """Start a verb as `agent`. The task gives its output once it has exited with 0."""
-        env = {**self._env, "TRUNKLINE_TOKEN": token_of(agent)}
+        env = self.variables_of(agent)
         process = await asyncio.create_subprocess_exec(
             *self.side.command, *args, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )

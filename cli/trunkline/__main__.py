@@ -1,5 +1,5 @@
 import sys
 
-from trunkline.main import main
+from trunkline.start import start
 
-sys.exit(main())
+sys.exit(start())

@@ -8,6 +8,7 @@ UNREACHABLE = "UNREACHABLE"
 BAD_REPLY = "BAD_REPLY"
 WRONG_PIN = "WRONG_PIN"
 CLIENT_ERROR = "CLIENT_ERROR"
+NO_SEAT = "NO_SEAT"
 # What no retry will mend, as a hook tells it to the person.
 LASTING = {"UNAUTHORIZED": "the server refuses this agent's token", WRONG_PIN: "the server's key is not the pinned one"}
 

@@ -30,10 +30,11 @@ exit codes: 0 done, 1 error, 2 not yet, 3 other mail or a closed question ended 
 OWN_COMMAND = re.compile(r"(?:(?<=`)|(?<=: ))trunkline(?= (?!admin|serve))")
 
 
-def main(argv: list[str] | None = None) -> int:
+def main(argv: list[str] | None = None, *, event: object = None) -> int:
+    """`event` is a hook's, if that has been read from stdin already."""
     output.notice_short_writes()
     output.use_utf8()
-    args = Namespace(as_name=None, json=False)
+    args = Namespace(as_name=None, json=False, event=event)
     try:
         return _dispatch(_verb_first(sys.argv[1:] if argv is None else argv), args)
     except TrunklineError as error:

@@ -16,3 +16,16 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(folder))
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def unseated(office, monkeypatch):
+    """A laptop on which the user-level `setup` has not run."""
+    from tests.identity.stand_in import Laptop
+
+    return Laptop(office, monkeypatch)
+
+
+@pytest.fixture
+def laptop(unseated):
+    return unseated.switch_on()

@@ -75,9 +75,14 @@ def test_unacked_mail_is_told_once_more_after_compaction(bobs_machine, alice, bo
     assert fire(bobs_machine)
     bob.inbox()
 
-    fire(bobs_machine, event="SessionStart", fields={"source": "compact"})
+    # The first release's set-up for Claude Code has only a waiter at this event, and so no briefing.
+    waiter = bobs_machine.start("hook", "claude", "--wait")
+    start = {"hook_event_name": "SessionStart", "session_id": "one", "source": "compact"}
+    print(json.dumps(start), file=waiter.stdin, flush=True)
+    waiter.stdout.readline()
+    waiter.kill()
 
-    assert NOTICE in str(fire(bobs_machine, event=event))
+    assert "1 unacked message from alice." in str(fire(bobs_machine, event=event))
     assert fire(bobs_machine, event=event) is None
 
 

@@ -24,6 +24,7 @@ class Moment(Enum):
     PROMPT = auto()
     TOOL = auto()
     STOP = auto()
+    COMPACT = auto()  # where compaction is not followed by a START
     END = auto()
 
 
@@ -70,6 +71,10 @@ class Harness:
     def is_headless(self, command_line: list[str]) -> bool:
         """Whether the harness's process, which has this command line, shows that no person is at it."""
         return False
+
+    def keeps_context_of(self, start: str) -> bool:
+        """Whether the agent gets a hook's text at a start of this kind. If not, it is briefed at the next event."""
+        return True
 
     def to_agent(self, moment: Moment, notice: str) -> dict[str, Any]:
         """The answer of a hook that gives the agent this notice."""

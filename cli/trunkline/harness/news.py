@@ -6,7 +6,6 @@ under the state file's lock, and check again what another hook may have changed 
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,7 +45,7 @@ class News(NamedTuple):
     def due_for_mention(self, memory: Memory) -> Summary | None:
         """Mail that is worth a line in a turn that goes on anyway."""
         run, mail = self._own_mail(memory)
-        if mail and (run.compacted or (mail["unseen"] and mail["newestId"] > run.told)):
+        if mail and (run.compacted or (mail["unseen"] and mail["newestId"] > max(run.told, run.briefed))):
             return mail
         return None
 
@@ -60,8 +59,16 @@ class News(NamedTuple):
         self.record_mention(mail, memory)
         run = memory.run(self.session.name)
         run.rung = mail["newestId"]
-        run.rung_at = run.worked_at = time.time()
-        memory.wakes.append(run.rung_at)
+        memory.count_wake(run)
+
+    def record_briefing(self, memory: Memory) -> Summary | None:
+        """The mail for a briefing to name. It is not mentioned again, but may still keep the agent going."""
+        run, mail = self._own_mail(memory)
+        if self.unacked["unacked"] and not self._standing(memory)[1]:
+            mail = self.unacked
+        run.compacted, run.briefed = False, mail["newestId"] if mail else 0
+        run.told_sent_at = self.unacked.get("newestAt", 0) if run.briefed > run.told else run.told_sent_at
+        return mail
 
     def _own_mail(self, memory: Memory) -> tuple[Run, Summary | None]:
         if not self.unacked["unacked"]:
@@ -75,8 +82,8 @@ class News(NamedTuple):
         """This session's run, and the id up to which the mail is left to other sessions."""
         newest, sent_at = self.unacked["newestId"], self.unacked.get("newestAt", 0)
         for each in memory.runs.values():
-            if newest <= each.told and sent_at > each.told_sent_at > 0:  # a later message has an id again: a restore
-                each.forget_notices()
+            if newest <= max(each.told, each.briefed) and sent_at > each.told_sent_at > 0:
+                each.forget_notices()  # a later message has an id again: a restore
         own = memory.run(self.session.name)
         held = (self._held_by(name, run, own) for name, run in memory.runs.items() if run is not own)
         return own, max(held, default=0)
@@ -94,7 +101,9 @@ class News(NamedTuple):
         from trunkline.identity import processes
 
         other = sessions.named(name)
-        if other is None or (other.shares_process_with(self.session) and run.rung_at < self.session.began_at):
+        if other is None or other.ended:
+            return False
+        if other.shares_process_with(self.session) and run.rung_at < self.session.began_at:
             return False
         if HARNESSES[other.harness].shares_seat:  # nothing shows that one of its chats was closed
             return run.is_working()

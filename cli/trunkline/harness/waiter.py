@@ -15,15 +15,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from trunkline.commands import OK
-from trunkline.errors import LASTING, TrunklineError
+from trunkline.errors import BAD_REPLY, CLIENT_ERROR, LASTING, UNREACHABLE, TrunklineError
 from trunkline.harness.hook_state import HookState, Memory
 from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.news import News
 from trunkline.harness.notices import notice
-from trunkline.identity import processes
+from trunkline.identity import processes, resolve
 
 if TYPE_CHECKING:
     from trunkline.identity import Identity
+    from trunkline.identity.seats import Seat
     from trunkline.identity.sessions import Session
     from trunkline.shapes import Summary
 
@@ -34,6 +35,34 @@ STANDBY_SECONDS = 5  # the poll while another session has the mail: if that one 
 OUTAGE_PAUSE_SECONDS = 2
 
 
+def wait(session: Session, as_name: str | None, *, at_start: bool) -> int:
+    """Stays until the agent is woken or this waiter is not wanted any more, and gives the exit code."""
+    HARNESSES[session.harness].begin_waiting()
+    identity = _identify(session, as_name)
+    return Waiter(session, identity).wait(at_start=at_start) if identity else OK
+
+
+def _identify(session: Session, as_name: str | None) -> Identity | None:
+    """Through an outage, one waiter of the session keeps trying for a seat. A refusal is another hook's to report."""
+    from filelock import FileLock, Timeout
+
+    turn = FileLock(session.path.with_suffix(".lock"))
+    while not (session := session.as_recorded()).ended and not processes.has_ended(session.process):
+        try:
+            return resolve(as_name, session=session, in_background=True)
+        except TrunklineError as error:
+            if error.code == CLIENT_ERROR:
+                raise
+            if error.code not in (UNREACHABLE, BAD_REPLY):
+                return None
+        try:
+            turn.acquire(blocking=False)
+        except Timeout:
+            return None
+        time.sleep(OUTAGE_PAUSE_SECONDS)
+    return None
+
+
 class Waiter:
     def __init__(self, session: Session, identity: Identity) -> None:
         self.session, self.identity = session, identity
@@ -42,10 +71,11 @@ class Waiter:
         self.ringing = threading.Lock()
 
     def wait(self, *, at_start: bool) -> int:
-        HARNESSES[self.session.harness].begin_waiting()
         with self.state.editing() as memory:
-            memory.run(self.session.name).waiter = self.name
+            memory.begin(self.session).waiter = self.name
         threading.Thread(target=self._leave_when_unwanted, daemon=True).start()
+        if self.identity.seat:
+            threading.Thread(target=self._keep, args=[self.identity.seat], daemon=True).start()
         if at_start:
             time.sleep(CONNECTING_SECONDS)
         while True:
@@ -100,14 +130,35 @@ class Waiter:
                 run.worked_at = 0
             raise
 
+    def _keep(self, seat: Seat) -> None:
+        from trunkline.harness import presence
+        from trunkline.identity.seating import RENEW_SECONDS
+
+        while True:
+            if not processes.is_suspended(self.harness_process):
+                with suppress(TrunklineError, OSError):
+                    presence.report(seat, by_waiter=True)
+            time.sleep(RENEW_SECONDS)
+
     def _leave_when_unwanted(self) -> None:
         while not self._harness_is_gone():
             with suppress(OSError):  # Windows cannot read a file while it is being replaced
-                if self.state.read().run(self.session.name).waiter != self.name:
+                if self.state.read().run(self.session.name).waiter != self.name or self.session.as_recorded().ended:
                     break
             time.sleep(TICK_SECONDS)
+        else:
+            self._give_up_seat()
         with self.ringing:
             os._exit(OK)  # the main thread is in a long poll
+
+    def _give_up_seat(self) -> None:
+        """Its hold would run out anyway, but whoever waits on this agent need not wait that long."""
+        if (seat := self.identity.seat) and seat.process:
+            from trunkline.identity import seats
+
+            time.sleep(TICK_SECONDS)  # a process closes its pipes before it has ended
+            if processes.has_ended(seat.process) and seats.of(self.session) == seat:
+                seats.leave(seat)
 
     def _harness_is_gone(self) -> bool:
         if sys.platform != "win32":  # a harness that left before we looked for it has still closed our stdout

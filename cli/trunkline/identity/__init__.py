@@ -1,18 +1,20 @@
-"""Which agent a command, a hook or the relay acts as. `resolve` answers that for all three."""
+"""Which agent a command, a hook, the relay or `Phone.from_profile` acts as. `resolve` answers that for all of them."""
 
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from trunkline.errors import TrunklineError
+from trunkline.errors import NO_SEAT, TrunklineError
 from trunkline.transport.trust import USUAL, Trust
 
 if TYPE_CHECKING:
     from trunkline.identity.profiles import Profile, Profiles
+    from trunkline.identity.seats import Seat
     from trunkline.identity.sessions import Session
     from trunkline.phone import Phone
+
+HALF_SET = "TRUNKLINE_URL is set but TRUNKLINE_TOKEN is not"
 
 
 class Identity(NamedTuple):
@@ -22,9 +24,15 @@ class Identity(NamedTuple):
     name: str | None = None  # with variables, only the server knows it
     profile: str | None = None  # what `--as` takes to choose it again
     trust: Trust = USUAL
+    seat: Seat | None = None
 
     def __repr__(self) -> str:
         return f"Identity(url={self.url!r}, source={self.source!r})"
+
+    @classmethod
+    def of_seat(cls, seat: Seat) -> Identity:
+        source = f"this session's seat in {seat.folder}" if seat.holder else f"the terminals' seat in {seat.folder}"
+        return cls(seat.server.url, seat.token, source, seat.name, None, seat.server.trust, seat)
 
     def phone(self, **options: float) -> Phone:
         """A connection as this agent."""
@@ -33,10 +41,28 @@ class Identity(NamedTuple):
         return Phone(self.url, self.token, pin=self.trust.pin, ca=self.trust.ca, **options)
 
 
-def resolve(name: str | None = None, *, harness: str | None = None, session: Session | None = None) -> Identity:
-    """The first of: `--as NAME`, the two variables, the session's agent, the folder's, and the only profile.
+def is_off() -> bool:
+    """Whether TRUNKLINE_OFF keeps this session off the phone."""
+    return os.environ.get("TRUNKLINE_OFF", "").strip().lower() not in ("", "0", "false", "no")
 
-    A hook gives its `session`, and the relay its `harness`. A command gives neither, and is recognised by its shell.
+
+def resolve(
+    name: str | None = None,
+    *,
+    harness: str | None = None,
+    session_id: str | None = None,
+    session: Session | None = None,
+    take_seat: bool = True,
+    in_background: bool = False,
+    refused: Identity | None = None,
+) -> Identity:
+    """The first of: `--as NAME`, the two variables, the session's agent, the folder's, and a seat or the only profile.
+
+    A hook gives its `session`. The relay gives its `harness`, and the `session_id` of a call that names one. A command
+    gives neither, and is recognised by its shell.
+
+    Only a seat needs the server. Without `take_seat`, having none yet is the error NO_SEAT; `in_background` leaves a
+    stopped local server stopped; and a seat that the server has `refused` is taken anew.
     """
     url, token = (os.environ.get(variable, "").strip() for variable in ("TRUNKLINE_URL", "TRUNKLINE_TOKEN"))
     if name is None and token:
@@ -45,47 +71,40 @@ def resolve(name: str | None = None, *, harness: str | None = None, session: Ses
                 "TRUNKLINE_TOKEN is set but TRUNKLINE_URL is not: set both, or neither to use a profile"
             )
         return Identity(url, token, trust=Trust.of_variables())
+    if name is None and is_off():
+        raise TrunklineError("TRUNKLINE_OFF keeps this session off the phone: start one without it")
 
-    from trunkline.identity.profiles import Profiles, canonical_url
+    from trunkline.identity.caller import Caller
+    from trunkline.identity.profiles import Profiles
 
     saved = Profiles.load()
-    if name is None and url and not saved.profiles:
-        raise TrunklineError(
-            "TRUNKLINE_URL is set but TRUNKLINE_TOKEN is not: set it, or run the `trunkline join` line"
-        )
     saved.upgrade()
-    profile, source = (saved.named(name), "--as") if name is not None else _choose(saved, harness, session)
-    if name is None and url and canonical_url(url) != profile.url:
-        raise TrunklineError(
-            f"TRUNKLINE_URL is set but TRUNKLINE_TOKEN is not, and {profile.name}'s saved token is for {profile.url}:"
-            " set TRUNKLINE_TOKEN too, or unset TRUNKLINE_URL"
-        )
+    if name is not None:
+        return _of_profile(saved, saved.named(name), "--as")
+    caller = Caller.find(harness, session_id, session)
+    if url and not (saved.profiles or caller.may_be_seated):
+        raise TrunklineError(f"{HALF_SET}: set it, or run the `trunkline join` line")
+    if chosen := caller.profile(saved):
+        _require_same(url, chosen[0].url, f"{chosen[0].name}'s saved token is for")
+        return _of_profile(saved, *chosen)
+
+    from trunkline.identity import seats
+
+    _require_same(url, seats.current_server().url, "this machine's seats are on the server")
+    if take_seat:
+        seat = seats.take(caller.to_seat(), in_background=in_background, refused=refused.token if refused else None)
+        return Identity.of_seat(seat)
+    if had := next(filter(None, map(seats.of, caller.on_record())), None):
+        return Identity.of_seat(had)
+    raise TrunklineError("no seat is taken yet: a session takes one as it starts, a terminal with a command", NO_SEAT)
+
+
+def _of_profile(saved: Profiles, profile: Profile, source: str) -> Identity:
     return Identity(profile.url, profile.token, source, profile.name, saved.label(profile), profile.trust)
 
 
-def _choose(saved: Profiles, harness: str | None, session: Session | None) -> tuple[Profile, str]:
-    from trunkline.identity import sessions
-    from trunkline.identity.profiles import ANY_HARNESS, current_folder
+def _require_same(wanted_url: str, url: str, whose: str) -> None:
+    from trunkline.identity.profiles import canonical_url
 
-    if session:
-        return _agent_of(session, saved)
-    callers = {harness: sessions.of_relay(harness)} if harness else sessions.of_shell()
-    answers = (
-        _agent_of(its_session, saved) if its_session else saved.bound(current_folder(), each, refuse_if_moved=True)
-        for each, its_session in callers.items()
-    )
-    found = dict(filter(None, answers))
-    if len(found) > 1:
-        raise TrunklineError(f"this shell is inside {' and '.join(callers)}: add {saved.choices(list(found))}")
-    return found.popitem() if found else saved.chosen(ANY_HARNESS)
-
-
-def _agent_of(session: Session, saved: Profiles) -> tuple[Profile, str]:
-    """A session keeps the first agent that the folder where it began gives it."""
-    if session.profile is None:
-        profile, source = saved.chosen(session.harness, Path(session.folder))
-        session = session._replace(profile=profile.key, source=source)
-        session.save()
-    if kept := saved.profiles.get(session.profile or ""):
-        return kept, f"{session.source} when this session began"
-    raise TrunklineError(f"this session's agent, {session.profile}, is no longer saved: join again, or start anew")
+    if wanted_url not in ("", url) and canonical_url(wanted_url) != url:
+        raise TrunklineError(f"{HALF_SET}, and {whose} {url}: set TRUNKLINE_TOKEN too, or unset TRUNKLINE_URL")

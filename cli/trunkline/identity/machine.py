@@ -47,6 +47,10 @@ def save(machine: Machine) -> None:
     _store(machine, _load()[1])
 
 
+def prove_writable() -> None:
+    _store(*_load())
+
+
 def switch_on() -> None:
     """From now on a session without an agent takes a seat: on the joined server, or else on the local one."""
     machine = joined()

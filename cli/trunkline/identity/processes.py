@@ -35,6 +35,13 @@ def ancestors() -> list[str]:
         return []
 
 
+def command_line(name: str) -> list[str]:
+    try:
+        return psutil.Process(int(name.partition("@")[0])).cmdline()
+    except (psutil.Error, ValueError):
+        return []
+
+
 def has_ended(name: str) -> bool:
     return _status(name) in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE)
 

@@ -133,7 +133,7 @@ class Profiles:
         if matches:
             raise TrunklineError(f"{wanted} is on several servers: add {self.choices(matches)}")
         cure = f"use {self.choices()}" if self.profiles else "run the `trunkline join` line of an invite"
-        raise TrunklineError(f"no profile is named {name!r}: {cure}")
+        raise TrunklineError(f"no profile is named {name!r}: {cure}; a session's own seat needs no --as")
 
     def chosen(self, harness: str, folder: Path | None = None) -> tuple[Profile, str]:
         """The profile for a folder, by default the current one, and what chose it."""
@@ -145,8 +145,8 @@ class Profiles:
         if self.profiles:
             raise TrunklineError(f"several agents are saved and none is chosen here: add {self.choices()}")
         raise TrunklineError(
-            "not on the phone yet: run the `trunkline join` line that `trunkline admin invite` prints,"
-            " or set TRUNKLINE_URL and TRUNKLINE_TOKEN"
+            "not on the phone yet: run `trunkline setup`, or the `trunkline join` line that `trunkline admin invite`"
+            " prints, or set TRUNKLINE_URL and TRUNKLINE_TOKEN"
         )
 
     def bound(

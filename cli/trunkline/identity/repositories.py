@@ -1,12 +1,47 @@
-"""What a binding needs to know of git: which repository a folder is in, and whose worktree that is.
+"""What bindings and seats need to know of git: which repository a folder is in, and whose worktree that is.
 
 It only looks at `.git`, which a clone does not bring along. Starting git itself would slow every command and hook.
 """
 
 # ruff: noqa: PTH110, PTH112 (unlike these, `Path.exists` and `Path.is_dir` raise in a folder that may not be read)
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+ORIGIN = re.compile(r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
+# The host and the path, which are the same however a clone signs in.
+ADDRESS = re.compile(r"(?:\w+://)?(?:[^/]*@)?([^/:]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*")
+
+
+class Checkout(NamedTuple):
+    """Outside git, a folder stands for itself."""
+
+    top: Path
+    repository: Path  # the same for all its worktrees, and ends with its name
+    id: str | None = None  # the same after a move
+    origin: str | None = None
+
+
+def checkout_of(folder: Path) -> Checkout:
+    for top in (folder, *folder.parents):
+        if git := _git_folder(top):
+            shared = git if git == top / ".git" else git.parent.parent
+            # A bare repository is called `shop.git` or `shop/.bare`.
+            name = shared.name.removesuffix(".git")
+            repository = shared.with_name(name) if name and not name.startswith(".") else shared.parent
+            url = ORIGIN.search(_text(shared / "config"))
+            address = ADDRESS.fullmatch(url[1].lower()) if url else None
+            return Checkout(top, repository, _lasting_id(shared), "/".join(address.groups()) if address else None)
+    return Checkout(folder, folder)
+
+
+def branch(top: Path) -> str:
+    """Empty outside git, and for a detached head."""
+    git = _git_folder(top)
+    name = _text(git / "HEAD").partition("ref: refs/heads/")[2].strip() if git else ""
+    return "" if name == ".invalid" else name  # what HEAD holds where git keeps the references in a table
 
 
 def search_order(folder: Path) -> list[Path]:
@@ -27,12 +62,16 @@ def lasting_name(folder: Path) -> str | None:
     """A name for a folder in a repository that stays the same when the repository moves within its disk."""
     for top in (folder, *folder.parents):
         if git := _git_folder(top):
-            # An inode is used again after a deletion, so add the date of a file that git writes only once.
-            for written_once in ("description", "commondir"):
-                with suppress(OSError):
-                    made = (git / written_once).stat().st_mtime_ns
-                    return f"{git.stat().st_ino}-{made}/{folder.relative_to(top).as_posix()}"
-            return None
+            lasting = _lasting_id(git)
+            return lasting and f"{lasting}/{folder.relative_to(top).as_posix()}"
+    return None
+
+
+def _lasting_id(git: Path) -> str | None:
+    """An inode is used again after a deletion, so this adds the date of a file that git writes only once."""
+    for written_once in ("description", "commondir"):
+        with suppress(OSError):
+            return f"{git.stat().st_ino}-{(git / written_once).stat().st_mtime_ns}"
     return None
 
 
@@ -60,6 +99,13 @@ def _main_checkout(top: Path) -> Path | None:
 
 def _pointer(file: Path, prefix: str = "") -> Path | None:
     with suppress(OSError, ValueError):
-        if file.is_file():
-            return Path(os.path.realpath(file.parent / os.fsdecode(file.read_bytes()).strip().removeprefix(prefix)))
+        if text := _text(file).strip():
+            return Path(os.path.realpath(file.parent / text.removeprefix(prefix)))
     return None
+
+
+def _text(file: Path) -> str:
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            return os.fsdecode(file.read_bytes())
+    return ""

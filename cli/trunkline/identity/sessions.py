@@ -1,17 +1,20 @@
 """Which session of a harness this process belongs to.
 
 A session's first hook leaves a record in the user's state folder. Its later hooks, its shell and its relay find that
-record by the session's id or, where the harness gives them none, by the harness's process. Only the latter needs
-`processes`, which is slow to import.
+record by the session's id or, where the harness gives them none, by the harness's process. `lifecycle` writes the
+records as the events come. `processes` is slow to import, and a command seldom needs it.
 """
+
+from __future__ import annotations
 
 import hashlib
 import json
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from platformdirs import user_state_path
 
@@ -19,70 +22,126 @@ from trunkline.atomic_write import replace_file
 from trunkline.harness.kinds import HARNESSES
 from trunkline.identity.profiles import current_folder
 
-KEPT_SECONDS = 24 * 3600  # the least age at which the record of a process that has ended is deleted
+SEAT = "a seat"  # in place of a profile's key
 
 
 class Session(NamedTuple):
     harness: str
     id: str
     folder: str  # where it began
-    process: str  # the harness's, as `processes` names it
+    process: str  # the harness's, as `processes` names it; empty if that is not known
     began_at: float
-    profile: str | None = None  # the key of its agent, once it has one
+    profile: str | None = None  # the key of its agent, or SEAT, once it has one
     source: str = ""  # what chose that agent
+    holder: str = ""  # what holds its seat; unlike the id, it stays through `/clear`
+    wanted_name: str | None = None
+    wanted_role: str | None = None
+    headless: bool = False
+    start: str = ""  # how its context last began: startup, resume, clear or compact
+    started_at: float = 0
+    went_on: bool = False  # another event has come since
+    ended: bool = False
+    warned: bool = False  # the person was told that it gets no seat
+
+    @classmethod
+    def new(cls, harness: str, session_id: str, process: str) -> Session:
+        """One that begins here and now, and is not on record yet."""
+        from trunkline.identity import processes
+
+        kind, folder = HARNESSES[harness], str(current_folder())
+        return cls(
+            *(harness, session_id, folder, process, time.time()),
+            holder=folder if kind.shares_seat else process if kind.own_process and process else session_id,
+            wanted_name=wanted("TRUNKLINE_NAME"),
+            wanted_role=wanted("TRUNKLINE_ROLE"),
+            headless=kind.is_headless(processes.command_line(process)),
+        )
 
     @property
     def name(self) -> str:
         return f"{self.harness}:{self.id}"
 
-    def shares_process_with(self, other: "Session") -> bool:
+    @property
+    def path(self) -> Path:
+        """One conversation may be open in two processes, which are two sessions of one name."""
+        return _folder() / f"{digest(self.name)}-{digest(self.began_at)}.json"
+
+    def shares_process_with(self, other: Session) -> bool:
         """Whether one of the two has replaced the other in their process, as `/clear` does."""
         return HARNESSES[self.harness].own_process and (self.harness, self.process) == (other.harness, other.process)
+
+    def as_recorded(self) -> Session:
+        return _read(self.path) or self
 
     def save(self) -> None:
         """A failure is left for `doctor` to report: without a record, the current folder chooses the agent."""
         with suppress(OSError):
-            path = _path(self.name)
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            replace_file(path, json.dumps(self._asdict()).encode(), mode=0o600)
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            replace_file(self.path, json.dumps(self._asdict()).encode(), mode=0o600)
+
+    def change(self, **fields: Any) -> None:
+        """Changes only these fields of its record, if it has one."""
+        with locked():
+            if stored := _read(self.path):
+                stored._replace(**fields).save()
+
+
+def wanted(variable: str) -> str | None:
+    return os.environ.get(variable, "").strip() or None
+
+
+def digest(*parts: object) -> str:
+    """A file name for anything."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    """A harness starts its hooks and its relay at the same moment. Where no lock can be made, nothing can be saved."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(FileLock(_folder() / "lock", timeout=5))
+        yield
+
+
+def recorded(name: str | None = None) -> list[Session]:
+    """All sessions, or those of this name. Those that have not ended come first, and of these the latest."""
+    found: list[Session] = []
+    with suppress(OSError):
+        found += filter(None, map(_read, _folder().glob(f"{digest(name) if name else ''}*.json")))
+    return sorted(found, key=lambda each: (each.ended, -each.began_at))
 
 
 def named(name: str) -> Session | None:
-    return _read(_path(name))
+    found = recorded(name)
+    return (_nearest(found) if len(found) > 1 else None) or next(iter(found), None)
 
 
 def rekey(keys: dict[str, str]) -> None:
     """Lets sessions keep their agents when a server's address, which is part of a profile's key, has changed."""
-    for session in _recorded():
+    for session in recorded():
         if session.profile in keys:
-            session._replace(profile=keys[session.profile]).save()
+            session.change(profile=keys[session.profile])
 
 
-def of_hook(harness: str, session_id: str, *, launched: bool = False) -> Session:
-    """The session of an event, recorded if it is new. One that was `launched`, also to resume, begins afresh."""
-    if not launched and (known := named(f"{harness}:{session_id}")):
-        return known
-    from trunkline.identity import processes
-
-    session = Session(harness, session_id, str(current_folder()), processes.harness_process(), time.time())
-    if not launched and (earlier := of_relay(harness)):
-        session = session._replace(profile=earlier.profile, source=earlier.source)
-    session.save()
-    for old in _recorded():
-        if time.time() - old.began_at > KEPT_SECONDS and processes.has_ended(old.process):
-            with suppress(OSError):
-                _path(old.name).unlink()
-    return session
+def in_process(harness: str, process: str) -> list[Session]:
+    """The sessions that this process of a harness has had in the current folder."""
+    here = (harness, process, str(current_folder()))
+    return [each for each in recorded() if (each.harness, each.process, each.folder) == here]
 
 
-def of_relay(harness: str) -> Session | None:
-    """The latest session in this folder of the process that started this one."""
+def of_relay(harness: str, session_id: str | None = None) -> Session | None:
+    """The session that a call names, or else the one that the process which started this relay runs now."""
+    if session_id:
+        return named(f"{harness}:{session_id}")
     if not HARNESSES[harness].own_process:
         return None
     from trunkline.identity import processes
 
-    wanted = (harness, processes.harness_process(), str(current_folder()))
-    return next((each for each in _recorded() if (each.harness, each.process, each.folder) == wanted), None)
+    return next(iter(in_process(harness, processes.harness_process())), None)
 
 
 def of_shell() -> dict[str, Session | None]:
@@ -92,17 +151,22 @@ def of_shell() -> dict[str, Session | None]:
     the processes show which that is, and otherwise all of them.
     """
     found = {harness: _by_signs(harness) for harness, kind in HARNESSES.items() if os.environ.get(kind.shell_mark)}
-    recorded = [session for session in found.values() if session]
-    if len(recorded) == len(found) > 1 and (inner := _nearest(recorded)):
+    known = [session for session in found.values() if session]
+    if len(known) == len(found) > 1 and (inner := _nearest(known)):
         return {inner.harness: inner}
     return found
 
 
+def id_in_variables(harness: str) -> str | None:
+    return next(filter(None, map(os.environ.get, HARNESSES[harness].id_variables)), None)
+
+
 def _by_signs(harness: str) -> Session | None:
-    kind = HARNESSES[harness]
-    if session_id := next(filter(None, map(os.environ.get, kind.id_variables)), None):
+    if session_id := id_in_variables(harness):
         return named(f"{harness}:{session_id}")
-    return _nearest([each for each in _recorded() if each.harness == harness]) if kind.own_process else None
+    if not HARNESSES[harness].own_process:
+        return None
+    return _nearest([each for each in recorded() if each.harness == harness])
 
 
 def _nearest(candidates: list[Session]) -> Session | None:
@@ -111,22 +175,14 @@ def _nearest(candidates: list[Session]) -> Session | None:
     return next((each for process in processes.ancestors() for each in candidates if each.process == process), None)
 
 
-def _recorded() -> list[Session]:
-    """The latest first."""
-    return sorted(filter(None, map(_read, _folder().glob("*.json"))), key=lambda each: each.began_at, reverse=True)
-
-
 def _read(path: Path) -> Session | None:
     try:
         stored = json.loads(path.read_bytes())
-        return Session(*(stored[field] for field in Session._fields))
-    except (OSError, ValueError, LookupError, TypeError):
+        session = Session(**{field: stored[field] for field in Session._fields if field in stored})
+        return session if session.harness in HARNESSES else None
+    except (OSError, ValueError, TypeError):
         return None
 
 
 def _folder() -> Path:
     return user_state_path("trunkline", appauthor=False) / "sessions"
-
-
-def _path(name: str) -> Path:
-    return _folder() / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:24]}.json"

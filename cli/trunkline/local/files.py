@@ -72,7 +72,7 @@ class Folder:
         self.settings, self.log = path / "local.json", path / "server.log"
         # Why the last start failed.
         self.failure = path / "failure.txt"
-        self._record = path / "running.json"
+        self.record = path / "running.json"
 
     def saved(self) -> Saved:
         try:
@@ -124,7 +124,7 @@ class Folder:
     def running(self) -> Running | None:
         """The server that holds its port at this moment. What a killed one left behind does not count."""
         try:
-            with self._record.open("rb") as file:
+            with self.record.open("rb") as file:
                 running = Running(*json.load(file)[: len(Running._fields)])
                 return running if _is_alive(running, file.fileno()) else None
         except (OSError, ValueError, TypeError, LookupError):
@@ -132,16 +132,16 @@ class Folder:
 
     def announce(self, running: Running) -> None:
         """For the server, once it listens. The system takes the lock away with the process, and so with the port."""
-        replace_file(self._record, json.dumps(running).encode(), mode=0o600)
+        replace_file(self.record, json.dumps(running).encode(), mode=0o600)
         if sys.platform != "win32":
             import fcntl
 
-            fcntl.flock(os.open(self._record, os.O_RDONLY), fcntl.LOCK_EX)
+            fcntl.flock(os.open(self.record, os.O_RDONLY), fcntl.LOCK_EX)
 
     def withdraw(self) -> None:
         """For the server, before it closes its port."""
         with suppress(OSError):
-            self._record.unlink()
+            self.record.unlink()
 
 
 def _is_alive(running: Running, record: int) -> bool:

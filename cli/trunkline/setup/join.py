@@ -2,6 +2,7 @@
 
 In a repository, that includes its worktrees.
 A folder that already has an agent keeps it. `trunkline join --as NAME` moves it to another saved agent.
+With a machine's invite it saves the machine's key instead, and `trunkline setup` then seats every session there.
 With a URL, --pin or --ca, `--as NAME` instead follows a change of the server, and keeps the token and the folders.
 """
 
@@ -15,8 +16,9 @@ from trunkline.commands import OK
 from trunkline.errors import TrunklineError
 from trunkline.harness.command import shell_line
 from trunkline.harness.kinds import HARNESSES
-from trunkline.identity import sessions
+from trunkline.identity import seats, sessions
 from trunkline.identity.profiles import Profile, Profiles, canonical_url, current_folder, profiles_path
+from trunkline.setup.join_machine import is_for_a_machine, join_machine
 from trunkline.setup.rejoin import rejoin, trust_to_save
 from trunkline.setup.whoami import overriding_variables
 from trunkline.terminal import bodies, output, plain
@@ -39,6 +41,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     secret.add_argument("--invite", metavar="CODE", help="from `trunkline admin invite`")
     secret.add_argument("--token", metavar="-", help="read the token of an existing agent from stdin")
     parser.add_argument("--name", help="the new agent's name; an invite that is pinned to a name needs none")
+    parser.add_argument("--setup", action="store_true", help="after a machine's invite, run `trunkline setup` too")
     trust = parser.add_mutually_exclusive_group()
     trust.add_argument(
         "--pin", metavar="sha256:PIN", help="the server's key, as an invite has it; `none` drops a saved one"
@@ -52,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
     if args.as_name and (args.url or trust):
         rejoin(args.as_name, args.url, trust, as_json=args.json)
         return OK
+    if is_for_a_machine(args.invite):
+        return join_machine(args, trust or USUAL)
     folder = current_folder()
     token = _read_token() if args.token else None
     profile = None
@@ -82,6 +87,8 @@ def run(args: argparse.Namespace) -> int:
 def _check_usage(args: argparse.Namespace) -> None:
     if args.token not in (None, "-"):
         raise TrunklineError("other users can see a command line: pipe the token into `trunkline join URL --token -`")
+    if args.setup and not is_for_a_machine(args.invite):
+        raise TrunklineError("--setup goes with a machine's invite: leave it out, then run `trunkline setup HARNESS`")
     has_secret = bool(args.invite or args.token)
     if args.url and args.as_name and has_secret:
         raise TrunklineError("--as picks a saved agent; name a new one with --name")
@@ -125,7 +132,9 @@ def _move_own_session(saved: Profiles, profile: Profile) -> str | None:
             bound = saved.bound(Path(session.folder), session.harness)
             if not bound or bound[0] != profile:
                 return f"this session keeps its agent; to act as {profile.name}, add --as {saved.label(profile)}"
-            session._replace(profile=profile.key, source=bound[1]).save()
+            session.change(profile=profile.key, source=bound[1])
+            if session.profile == sessions.SEAT and (seat := seats.of(session)):
+                seats.leave(seat)
     return None
 
 

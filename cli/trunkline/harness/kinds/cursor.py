@@ -11,7 +11,13 @@ from trunkline.terminal import output
 if TYPE_CHECKING:
     from trunkline.setup.layout import Layout
 
-EVENTS = {Moment.START: "sessionStart", Moment.TOOL: "postToolUse", Moment.STOP: "stop", Moment.END: "sessionEnd"}
+EVENTS = {
+    Moment.START: "sessionStart",
+    Moment.TOOL: "postToolUse",
+    Moment.STOP: "stop",
+    Moment.COMPACT: "preCompact",
+    Moment.END: "sessionEnd",
+}
 RULE = "---\ndescription: Talking to other agents\nalwaysApply: true\n---\n"
 
 

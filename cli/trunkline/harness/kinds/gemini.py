@@ -31,6 +31,9 @@ class Gemini(Harness):
     def is_headless(self, command_line: list[str]) -> bool:
         return any(word.partition("=")[0] in ("-p", "--prompt") for word in command_line)
 
+    def keeps_context_of(self, start: str) -> bool:
+        return start != "clear"
+
     def home(self) -> Path:
         return folder_in("GEMINI_CLI_HOME", Path.home()) / ".gemini"
 

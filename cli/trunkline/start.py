@@ -1,0 +1,18 @@
+"""Where the `trunkline` process begins. A hook runs after every tool call, so it may end before `main` is loaded."""
+
+import os
+import sys
+
+
+def start() -> int:
+    event = None
+    if len(sys.argv) == 3 and sys.argv[1] == "hook" and not sys.argv[2].startswith("-"):
+        from trunkline.harness import quick_check
+
+        event = quick_check.read_event()
+        if quick_check.is_quiet(sys.argv[2], event):
+            os._exit(0)  # nothing was written, and tidying up would add a tenth
+
+    from trunkline.main import main
+
+    return main(event=event)

@@ -1,0 +1,262 @@
+"""Every session has its own agent: which, for how long, and what comes before it."""
+
+import json
+import os
+from contextlib import chdir
+
+import pytest
+
+from tests.identity.test_bindings import git, repository
+from trunkline.errors import NO_SEAT, TrunklineError
+from trunkline.harness import presence
+from trunkline.identity import machine, seats
+from trunkline.identity.repositories import checkout_of
+
+
+def entries(agent):
+    return {entry["name"]: entry for entry in agent.phonebook()["agents"] if "machine" in entry}
+
+
+def presences(agent):
+    return {name: entry.get("presence") for name, entry in entries(agent).items()}
+
+
+def leave_mail(agent, name, body="for tomorrow"):
+    agent.call(to=name, subject="topic", body=body)
+
+
+def sleep_through_the_holds(office):
+    office.later(60_000)
+    for seat in seats.held():
+        os.utime(seat.path, (0, 0))
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini"])
+def test_the_hooks_the_relay_and_the_shell_of_each_session_are_one_agent(laptop, ann, harness):
+    sessions = {f"shop-{harness}{end}": laptop.started(harness) for end in ("", "-2")}
+    for name, session in sessions.items():
+        assert session.briefing.startswith(f"trunkline: you are {name}.")
+        assert session.whoami(folder="elsewhere") == session.relay().name == name
+    leave_mail(ann, f"shop-{harness}-2")
+    assert [bool(session.stop()) for session in sessions.values()] == [False, True]
+    assert set(entries(ann)) == set(sessions)
+
+
+def test_the_chats_of_cursor_share_a_seat_that_outlasts_each(laptop, ann):
+    first, second = laptop.started("cursor"), laptop.started("cursor")
+    first.end()
+    assert presences(ann) == {"shop-cursor": "idle"}
+    assert first.whoami() == second.whoami() == second.relay().name == "shop-cursor"
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini"])
+def test_a_tool_call_before_any_hook_takes_the_seat_that_the_hooks_then_find(laptop, ann, harness):
+    session = laptop.session(harness)
+    with pytest.raises(TrunklineError) as refusal:
+        session.relay(take_seat=False)
+    assert (refusal.value.code, entries(ann)) == (NO_SEAT, {})
+
+    assert session.relay().name == session.whoami(folder="elsewhere") == f"shop-{harness}"
+    assert f"you are shop-{harness}." in session.start()
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini"])
+def test_a_seat_stays_through_compaction_and_clear_and_goes_with_the_end(laptop, ann, harness):
+    session, name = laptop.started(harness), f"shop-{harness}"
+    session.prompt()
+    assert f"you are {name}." in session.start("compact")
+    if harness != "codex":
+        session.end("clear")
+    assert presences(ann)[name] != "away"
+    old_id, session.id = session.id, "cleared"
+    said = [session.start("clear"), session.prompt()]
+    assert [f"you are {name}." in each for each in said] == [harness != "gemini", harness == "gemini"]
+
+    if harness == "codex":  # it ends the old thread much later
+        laptop.session(harness, id=old_id).end()
+    assert presences(ann) == {name: "working"}
+    session.end()
+    assert presences(ann) == {name: "away"}
+
+
+def test_a_cleared_codex_thread_that_may_be_either_of_two_takes_the_seat_of_neither(laptop):
+    laptop.started("codex"), laptop.started("codex")
+    assert laptop.started("codex", source="clear").whoami() == "shop-codex-3"
+
+
+def test_sessions_in_a_row_make_one_agent_whether_they_end_or_die(laptop, ann):
+    for number in range(6):
+        session = laptop.started()
+        session.die() if number % 2 else session.end()
+    assert list(entries(ann)) == ["shop-claude"]
+
+
+def test_mail_waits_for_the_next_session_but_not_for_a_headless_one(laptop, ann):
+    first, second = laptop.started(), laptop.started()
+    first.end(), second.end()
+    leave_mail(ann, "shop-claude-2")
+
+    headless = laptop.started(CLAUDE_CODE_ENTRYPOINT="sdk-cli")
+    assert headless.briefing == "trunkline: you are shop-claude. No mail is waiting."
+    assert laptop.started(CLAUDE_CODE_ENTRYPOINT="sdk-cli").whoami() == "shop-claude-3"
+    named = laptop.started(CLAUDE_CODE_ENTRYPOINT="sdk-cli", TRUNKLINE_NAME="shop-claude-2")
+    assert "1 unacked message from ann" in named.briefing
+    named.end(), headless.end()
+    assert "you are shop-claude-2. 1 unacked message from ann" in laptop.started().briefing
+
+
+def test_a_resumed_session_gets_its_own_seat_back_if_that_is_free(laptop):
+    first, second = laptop.started(), laptop.started()
+    first.end(), second.end()
+    resumed = laptop.session(id=second.id)
+    resumed.id = "stale"
+    assert resumed.relay().name == "shop-claude"
+    resumed.id = second.id
+    resumed.start("resume")
+    assert resumed.whoami() == resumed.relay().name == "shop-claude-2"
+
+
+def test_one_conversation_that_is_open_twice_is_two_agents(laptop, ann):
+    first = laptop.started()
+    twin = laptop.started(id=first.id, source="resume")
+    assert [first.whoami(), twin.whoami()] == ["shop-claude", "shop-claude-2"]
+    twin.end()
+    assert presences(ann) == {"shop-claude": "idle", "shop-claude-2": "away"}
+
+
+def test_the_end_of_a_codex_session_is_undone_by_its_next_event(laptop, ann):
+    session = laptop.started("codex")
+    session.end()
+    session.prompt()
+    assert presences(ann) == {"shop-codex": "working"}
+
+
+@pytest.mark.parametrize("believes_it_holds", [False, True])
+def test_a_session_that_lost_its_seat_takes_another_and_is_told(laptop, office, ann, believes_it_holds):
+    sleeper = laptop.started()
+    (lost,) = seats.held()
+    sleep_through_the_holds(office)
+    assert laptop.started().whoami() == "shop-claude"
+    leave_mail(ann, "shop-claude")
+    if believes_it_holds:
+        os.utime(lost.path)
+
+    assert sleeper.prompt() == "trunkline: you are shop-claude-2. No mail is waiting."
+
+
+def test_the_phonebook_shows_the_place_and_whether_a_session_works(laptop, ann):
+    shop = repository(laptop.folder("shop"))
+    git(shop, "worktree", "add", "-b", "fix/login", shop.with_name("fix"))
+    session = laptop.started(folder="fix/src")
+    entry = entries(ann)["shop-claude"]
+    assert (entry["folder"], entry["branch"], entry["roles"]) == (str(shop.with_name("fix")), "fix/login", ["shop"])
+
+    seen = []
+    for event in (session.prompt, session.use_tool, session.stop):
+        event()
+        seen.append(presences(ann)["shop-claude"])
+    assert seen == ["working", "working", "idle"]
+
+    git(shop.with_name("fix"), "switch", "-c", "other")
+    presence.report(session.relay().seat, by_waiter=True)
+    assert entries(ann)["shop-claude"].items() >= {"branch": "other", "wakeable": True}.items()
+
+
+def test_a_relay_renews_the_seats_of_its_own_harness_process_alone(laptop, office):
+    kept, _ = laptop.started(), laptop.started()
+    sleep_through_the_holds(office)
+    with chdir(laptop.folder("shop")):
+        presence.renew_seats_of("claude", kept.process)
+    assert laptop.started().whoami() == "shop-claude-2"
+
+
+def test_variables_choose_the_name_and_the_role_and_a_refusal_reaches_the_person_once(laptop, ann):
+    lead = laptop.started(TRUNKLINE_NAME=" Lead ", TRUNKLINE_ROLE="@reviewer")
+    assert (lead.relay().name, entries(ann)["lead"]["roles"]) == ("lead", ["reviewer"])
+
+    second = laptop.started(TRUNKLINE_NAME="lead")
+
+    assert "held by a live session" in second.briefing
+    assert second.prompt() == ""
+    assert "held by a live session" in second.whoami()
+    assert list(entries(ann)) == ["lead"]
+
+
+def test_a_session_that_is_off_asks_the_server_nothing(laptop, office):
+    office.exchange.requests.clear()
+    session = laptop.started(TRUNKLINE_OFF="1")
+    assert (session.briefing, session.stop(), session.end()) == ("", "", "")
+    assert "TRUNKLINE_OFF" in session.whoami()
+    assert office.exchange.requests == []
+    assert laptop.started(TRUNKLINE_OFF="0").briefing
+
+
+def test_a_terminal_is_the_repository_s_shell_also_with_an_editor_s_mark(laptop, ann):
+    repository(laptop.folder("shop"))
+    laptop.started()
+    assert laptop.whoami(folder="shop/src") == laptop.whoami(CLAUDECODE="1") == "shop-shell"
+    assert entries(ann)["shop-shell"]["roles"] == []
+    assert "all plain terminals there share it" in laptop.run("whoami").out
+
+
+def test_a_harness_in_the_shell_of_another_is_itself(laptop):
+    outer, inner = laptop.started(), laptop.started("codex")
+    inherited = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": outer.id}
+    assert inner.whoami(**inherited) == "shop-codex"
+    assert "may be either's" in laptop.session("codex").whoami(**inherited)
+
+
+def test_what_chose_an_agent_before_comes_first_except_the_only_profile(unseated, office, ann, ben):
+    unseated.run("join", office.url, "--token", "-", stdin=ben.token, folder="api")
+    earlier = unseated.started()
+    assert unseated.whoami() == "ben"
+
+    laptop = unseated.switch_on()
+
+    assert earlier.whoami() == laptop.started(folder="api").whoami() == "ben"
+    seated = laptop.started()
+    assert (laptop.whoami(), seated.whoami(folder="api")) == ("shop-shell", "shop-claude")
+    assert seated.whoami(**ann.env) == "ann"
+    assert seated.run("whoami", "--as", "ben").out.startswith("ben ")
+    machine.switch_off()
+    assert "setup --remove" in seated.whoami()
+
+
+def test_a_seated_session_that_joins_as_an_agent_gives_up_its_seat(laptop, office, ann, ben):
+    session = laptop.started()
+    session.run("join", office.url, "--token", "-", stdin=ben.token)
+    assert (session.whoami(), presences(ann)) == ("ben", {"shop-claude": "away"})
+
+
+def test_joining_as_a_machine_saves_its_key_and_changes_no_session_yet(unseated, office):
+    line = ("join", f"{office.url}/", "--invite", f" {unseated.invite()} ")
+    assert "leave out --name" in unseated.run(*line, "--name", "bob").err
+
+    done = unseated.run(*line)
+
+    assert "as the machine laptop" in done.out and "trunkline setup" in done.out
+    assert machine.joined().key not in done.out + repr(machine.joined())
+    assert os.name == "nt" or machine.machine_path().stat().st_mode & 0o077 == 0
+    assert "trunkline setup" in unseated.whoami()
+
+
+def test_whoami_says_how_others_reach_a_seat(laptop):
+    session = laptop.started()
+    assert "others reach it as shop-claude or @shop" in session.run("whoami").out
+    assert json.loads(session.run("whoami", "--json").out)["roles"] == ["shop"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["git@example.com:team/shop.git", "https://me:secret@example.com/Team/shop/", "ssh://example.com:22/team/shop"],
+)
+def test_a_repository_s_origin_is_the_same_however_a_clone_signs_in(home, url):
+    git(repository(home / "shop"), "remote", "add", "origin", url)
+    assert checkout_of(home / "shop").origin == "example.com/team/shop"
+
+
+@pytest.mark.parametrize("bare", ["shop.git", "shop/.bare"])
+def test_the_worktree_of_a_bare_repository_has_its_name(home, bare):
+    git(home, "clone", "--bare", repository(home / "source"), bare)
+    git(home / bare, "worktree", "add", home / "fix")
+    assert checkout_of(home / "fix").repository == home / "shop"
