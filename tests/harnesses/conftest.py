@@ -39,7 +39,8 @@ def pytest_pyfunc_call(pyfuncitem):
     if missing := [program for program in ("unshare", "ip", "tmux", "git", "npm") if not shutil.which(program)]:
         pytest.fail(f"untried: these tests need Linux with {', '.join(missing)}", pytrace=False)
     scratch = pyfuncitem.funcargs["tmp_path"]
-    programs = [*pyfuncitem.get_closest_marker("harness").args, *filter(None, [pyfuncitem.funcargs.get("harness")])]
+    programs = [program for mark in pyfuncitem.iter_markers("harness") for program in mark.args]
+    programs += filter(None, [pyfuncitem.funcargs.get("harness")])
     environment = {"PATH": os.environ["PATH"], INSIDE: os.pathsep.join(str(install(each)) for each in programs)}
     again = [
         sys.executable,

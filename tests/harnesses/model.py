@@ -114,7 +114,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.offered = set()  # our tools, as the harness listed them
         self.heard = []  # for each request, what was new since the model last spoke
-        self.context = ""
+        self.contexts = []  # and all that it held
         self.turns_ended = 0
         self.before_reply = lambda: None
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -124,7 +124,8 @@ class Model(ThreadingHTTPServer):
         if not talk.ours:  # a side request, such as for the session's title
             return talk.reply(None)
         news = "\n".join(strings(list(takewhile(lambda turn: not talk.is_own(turn), reversed(talk.turns)))))
-        self.offered, self.context = talk.ours, "\n".join(strings(request))
+        self.offered = talk.ours
+        self.contexts.append("\n".join(strings(request)))
         self.heard.append(news)
         self.before_reply()
         step = next_step(news)

@@ -43,7 +43,7 @@ def test_it_has_our_tools_and_guide_and_hears_of_mail_in_the_middle_of_a_turn(st
     stage.run_headless(harness, "ORDER phonebook")
 
     assert stage.model.offered == TOOLS
-    assert "never reply just to thank" in stage.model.context
+    assert "never reply just to thank" in stage.model.contexts[-1]
     assert shared.answers() == [("bob", "pong to ping 1")]
     assert stage.model.turns_ended == 1
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from unittest.mock import patch
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -174,7 +175,8 @@ def exchange(identify, *requests):
     """What a harness is sent for each of these requests, in one session."""
 
     async def converse():
-        session = mcp_session.McpSession(identify)
+        with patch.object(mcp_session, "resolve", lambda *args, **options: identify()):
+            session = mcp_session.McpSession()
         try:
             return [await session.answer(request(method, session.tools, **params)) for method, params in requests]
         finally:

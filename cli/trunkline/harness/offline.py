@@ -21,9 +21,9 @@ def offer() -> dict[str, Any]:
     return dict(json.loads(COPY.read_bytes()))
 
 
-def result_for(method: str, params: dict[str, Any], *, has_own_version: bool) -> dict[str, Any] | None:
-    """The result of a request that needs no agent, or None for any other."""
-    introduction = {"capabilities": {"tools": {}}, "instructions": offer()["instructions"]}
+def result_for(method: str, params: dict[str, Any], has_own_version: bool, *, is_off: bool) -> dict[str, Any] | None:
+    """The result of a request that needs no agent, or None for any other. A session that `is_off` is offered nothing."""
+    introduction = {"capabilities": {"tools": {}}, "instructions": "" if is_off else offer()["instructions"]}
     match method:
         case "initialize":
             known, asked = offer()["handshakeVersions"], params.get("protocolVersion")
@@ -36,7 +36,7 @@ def result_for(method: str, params: dict[str, Any], *, has_own_version: bool) ->
                 **NOT_TO_BE_CACHED,
             }
         case "tools/list":
-            return {"tools": offer()["tools"], **(NOT_TO_BE_CACHED if has_own_version else {})}
+            return {"tools": [] if is_off else offer()["tools"], **(NOT_TO_BE_CACHED if has_own_version else {})}
         case "ping":
             return {}
     return None

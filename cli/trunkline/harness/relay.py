@@ -18,7 +18,7 @@ from trunkline.harness.command import PASSED_VARIABLES
 from trunkline.harness.kinds import HARNESSES, harness_name
 from trunkline.harness.mcp_client import Request
 from trunkline.harness.mcp_session import McpSession
-from trunkline.identity import resolve
+from trunkline.harness.presence import keep_seats
 from trunkline.terminal import output
 
 EXAMPLES = """echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}' | trunkline mcp"""
@@ -31,10 +31,11 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.harness:
-        HARNESSES[args.harness].enter_project()
+    if harness := HARNESSES.get(args.harness):
+        harness.enter_project()
         _drop_empty_variables()
-    asyncio.run(Relay(McpSession(lambda: resolve(args.as_name, harness=args.harness))).serve())
+        keep_seats(harness.name)
+    asyncio.run(Relay(McpSession(args.as_name, harness)).serve())
     return OK
 
 

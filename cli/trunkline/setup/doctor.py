@@ -1,4 +1,4 @@
-"""Check the profile, proxy variables, the server, the token, /mcp, and this folder's hooks and harness settings.
+"""Check who you are here, proxy variables, the server, the token, /mcp, and each harness's hooks and settings.
 
 Each failure comes with its cure, and makes the exit code 1. What is left to you is a note.
 """
@@ -15,16 +15,17 @@ from typing import Any
 import httpx
 from platformdirs import user_state_path
 
+from trunkline import local
 from trunkline.commands import FAILED, OK
-from trunkline.errors import TrunklineError
+from trunkline.errors import NO_SEAT, TrunklineError
 from trunkline.harness.hook_state import HookState, wakes_per_hour
 from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.mcp_client import Endpoint, Request
-from trunkline.identity import Identity, resolve
-from trunkline.identity.profiles import current_folder, profiles_path
+from trunkline.identity import Identity, is_off, machine, resolve
+from trunkline.identity.profiles import profiles_path
 from trunkline.setup.findings import BAD, GOOD, NOTE, Finding
-from trunkline.setup.harness_checks import check_harness
-from trunkline.setup.layout import Layout
+from trunkline.setup.harness_checks import check_harness, installations
+from trunkline.setup.seat_checks import check_seats
 from trunkline.terminal import output, plain
 from trunkline.transport.connection import Connection
 from trunkline.transport.network import clean_url, proxy_for
@@ -53,43 +54,52 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _examine(name: str | None) -> Iterator[Finding]:
-    places = [current_folder(), *current_folder().parents]
-    layouts = {name: Layout(harness) for name, harness in HARNESSES.items()}
-    projects = {each: folder for each in layouts for folder in reversed(places) if layouts[each].is_installed(folder)}
-    chosen = {"profile": _identity(name)}
-    for harness, folder in projects.items():
+    try:
+        with_seats = machine.seats_are_on()
+    except TrunklineError as error:
+        yield Finding(BAD, "seats", error.message)
+        return
+    installed = installations(for_user=with_seats)
+    chosen: dict[str, Identity | TrunklineError] = {"profile": _identity(name)}
+    for layout, folder in installed:
         with chdir(folder):
-            chosen[harness] = _identity(None, harness)
+            chosen[layout.harness.name] = _identity(None, layout.harness.name)
     identities = {(each.url, each.token): each for each in chosen.values() if isinstance(each, Identity)}
-    for user, identity in chosen.items():
-        if isinstance(identity, Identity):
-            yield Finding(GOOD, user, f"{identity.name or 'a token'} at {identity.url}, chosen by {identity.source}")
-        else:  # if each harness has its own agent, a plain shell needs none
-            yield Finding(NOTE if user == "profile" and identities and not name else BAD, user, identity.message)
+    yield from _check_identities(chosen, shell_needs_one=with_seats or bool(name) or not identities)
+    yield from check_seats()
     yield from _check_privacy()
+    of_hooks = {each.token for user, each in chosen.items() if user != "profile" and isinstance(each, Identity)}
     for identity in identities.values():
         yield from _check_line(identity)
-        has_hooks = any(
-            isinstance(each, Identity) and each.token == identity.token for each in map(chosen.get, projects)
-        )
-        yield from _check_wakes(identity, has_hooks=has_hooks)
-    for harness, folder in projects.items():
-        yield from check_harness(layouts[harness], folder)
-    if not projects:
-        yield Finding(NOTE, "hooks", f"no harness is set up here; run: trunkline setup {'|'.join(HARNESSES)}")
+        yield from _check_wakes(identity, has_hooks=identity.token in of_hooks or bool(identity.seat and installed))
+    for layout, folder in installed:
+        yield from check_harness(layout, folder)
+    if not installed and not with_seats:
+        cure = f"run: trunkline setup, or for this folder alone: trunkline setup {'|'.join(HARNESSES)}"
+        yield Finding(NOTE, "hooks", f"no harness is set up here; {cure}")
+
+
+def _check_identities(chosen: Mapping[str, Identity | TrunklineError], *, shell_needs_one: bool) -> Iterator[Finding]:
+    for user, identity in chosen.items():
+        if isinstance(identity, Identity):
+            place = "on the local server" if identity.url == local.URL else f"at {identity.url}"
+            yield Finding(GOOD, user, f"{identity.name or 'a token'} {place}, chosen by {identity.source}")
+        elif identity.code != NO_SEAT and (user == "profile" or not is_off()):
+            is_needed = (shell_needs_one or user != "profile") and not is_off()
+            yield Finding(BAD if is_needed else NOTE, user, identity.message)
 
 
 def _identity(name: str | None, harness: str | None = None) -> Identity | TrunklineError:
     try:
-        return resolve(name, harness=harness)
+        return resolve(name, harness=harness, take_seat=harness is None)
     except TrunklineError as error:
         return error
 
 
 def _check_privacy() -> Iterator[Finding]:
-    path = profiles_path()
-    if sys.platform != "win32" and os.access(path, os.R_OK) and path.stat().st_mode & 0o077:
-        yield Finding(BAD, "profile", f"others can read your tokens; run: chmod 600 {shlex.quote(str(path))}")
+    for path in (profiles_path(), machine.machine_path()):
+        if sys.platform != "win32" and os.access(path, os.R_OK) and path.stat().st_mode & 0o077:
+            yield Finding(BAD, "profile", f"others can read your tokens; run: chmod 600 {shlex.quote(str(path))}")
 
 
 def _check_line(identity: Identity) -> Iterator[Finding]:
@@ -97,25 +107,29 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
     check = "profile"
     try:
         url = clean_url(identity.url)
-        check = "proxy"
-        yield (route := _check_proxy(url))
-        if route.status == BAD:
-            return
+        place = "the local server" if url == local.URL else url
+        if url != local.URL:
+            check = "proxy"
+            yield (route := _check_proxy(url))
+            if route.status == BAD:
+                return
         line = Connection(url, identity.token, retry_seconds=0, trust=identity.trust)
         with line.http:
             check = "server"
             line.request("GET", "/health")
-            yield Finding(GOOD, check, f"{url} answers{', with the pinned key' if identity.trust.pin else ''}")
+            yield Finding(GOOD, check, f"{place} answers{', with the pinned key' if identity.trust.pin else ''}")
             check = "token"
             yield Finding(GOOD, check, f"accepted as {line.request('PATCH', '/agents/me')['name']}")
             with suppress(TrunklineError):  # a 0.2 server has no such route
                 yield from _check_pause(line.request("GET", "/agents/me"))
         check = "mcp"
-        yield Finding(GOOD, check, f"{url}/mcp lists {asyncio.run(_count_tools(identity))} tools")
+        yield Finding(
+            GOOD, check, f"{'' if url == local.URL else url}/mcp lists {asyncio.run(_count_tools(identity))} tools"
+        )
     except TrunklineError as error:
         cure = (
             f"; after `trunkline admin rotate NAME` on the server, pipe the token into: trunkline join {url} --token -"
-            if error.code == "UNAUTHORIZED"
+            if error.code == "UNAUTHORIZED" and not identity.seat
             else ""
         )
         yield Finding(BAD, check, error.message + cure)

@@ -9,12 +9,28 @@ from typing import Any
 from trunkline.harness.base import Moment
 from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.switches import Switch
+from trunkline.identity.profiles import current_folder
 from trunkline.setup.documents import Document, HasComments, Unusable
 from trunkline.setup.findings import BAD, GOOD, NOTE, Finding
 from trunkline.setup.hooks import Hooks
 from trunkline.setup.layout import Layout
 from trunkline.setup.parts import Script, Server
 from trunkline.setup.report import cache_warning
+
+
+def installations(*, for_user: bool) -> list[tuple[Layout, Path]]:
+    """Each harness's nearest project set-up, after its user settings if those count, with the folder it applies in."""
+    here, found = current_folder(), []
+    for harness in HARNESSES.values():
+        user, project = Layout(harness, for_user=True), Layout(harness)
+        if for_user and user.is_installed():
+            found.append((user, here))
+        for folder in (here, *here.parents):
+            is_the_users = for_user and any(str(folder / name) in user.files for name in project.files)
+            if not is_the_users and project.is_installed(folder):
+                found.append((project, folder))
+                break
+    return found
 
 
 def check_harness(layout: Layout, folder: Path) -> Iterator[Finding]:
