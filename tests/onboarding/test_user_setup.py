@@ -1,4 +1,4 @@
-"""`trunkline setup` with no project. These machines have joined a server, so no local one is started."""
+"""`trunkline setup` with no project. All but the last test have joined a server, and so start no local one."""
 
 import json
 import os
@@ -165,3 +165,23 @@ def test_it_says_once_that_the_only_profile_no_longer_acts_everywhere(machine, o
 
 def test_as_is_refused(machine):
     assert "trunkline setup HARNESS --as NAME" in machine.refused("setup", "--as", "bob")
+
+
+def test_the_local_server_comes_with_setup_and_its_mail_outlasts_removal_and_a_join(unjoined, office):
+    machine = unjoined
+    try:
+        assert "the local server is running" in machine.ok("setup", "--user", "claude")
+        assert "shop-shell" in machine.ok("whoami", cwd=machine.folder("shop"))
+        machine.ok("call", "shop-shell", "--subject", "later", "-m", "hello")
+        assert "ok   local: the local server is running" in machine.ok("doctor")
+
+        assert "stopped the local server; its data stays" in machine.ok("setup", "--remove")
+        assert "not set up" in machine.run("local", "status").stdout
+        machine.ok("setup")
+        machine.ok("join", office.url, "--invite", office.invite_machine(name="laptop")["code"])
+
+        assert "stays behind on the local server: shop-shell: 1 unacked" in machine.ok("setup")
+        assert "not set up" in machine.run("local", "status").stdout
+        assert f"project-shell at {office.url}" in machine.ok("whoami")
+    finally:
+        machine.run("local", "stop")
