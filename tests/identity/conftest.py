@@ -1,8 +1,12 @@
 import os
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
-from tests.rig import INHERITED
+from tests.rig import INHERITED, eventually
+from trunkline import local
+from trunkline.identity import machine
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +33,17 @@ def unseated(office, monkeypatch):
 @pytest.fixture
 def laptop(unseated):
     return unseated.switch_on()
+
+
+@pytest.fixture
+def local_server(home):
+    """It is switched on as by `setup`, and is not running yet."""
+    local.enable()
+    machine.switch_on()
+    yield SimpleNamespace(kill=_kill_local_server)
+    local.disable()
+
+
+def _kill_local_server():
+    psutil.Process(local.running().pid).kill()
+    assert eventually(lambda: not local.running())
