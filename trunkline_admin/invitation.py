@@ -14,17 +14,16 @@ from trunkline_admin import tls_key
 
 def join_line(code: str) -> str:
     """It holds no placeholder for a name, which would become the name of whoever pastes the line as it is."""
-    url, pin = server_url(), _pin()
-    trust = ["--pin", pin] if pin and url.lower().startswith("https:") else []
-    return shlex.join(["trunkline", "join", url, *trust, "--invite", code])
+    trust = ["--pin", pin] if (pin := server_pin()) else []
+    return shlex.join(["trunkline", "join", server_url(), *trust, "--invite", code])
 
 
 def join_warning() -> str | None:
     if settings.PUBLIC_URL or not is_loopback(urlsplit(server_url()).hostname or ""):
         return None
     return (
-        "only agents on this machine can reach that address:"
-        " for others, serve with TRUNKLINE_TLS=auto TRUNKLINE_BIND=0.0.0.0, or behind a proxy with TRUNKLINE_PUBLIC_URL"
+        "only agents on this machine can reach that address: for others, run `trunkline share`, or serve with"
+        " TRUNKLINE_TLS=auto TRUNKLINE_BIND=0.0.0.0, or behind a proxy with TRUNKLINE_PUBLIC_URL"
     )
 
 
@@ -43,12 +42,12 @@ def server_url() -> str:
     return settings.PUBLIC_URL or (running and running.url) or url_by_settings(settings.PORT)
 
 
-def _pin() -> str | None:
+def server_pin() -> str | None:
     if running := _newest_server():
         pinned = running.pinned
     else:
         pinned = settings.TLS == "auto" or (settings.TLS == "off" and _last_served_the_key())
-    return tls_key.obtain().pin if pinned else None
+    return tls_key.obtain().pin if pinned and server_url().lower().startswith("https:") else None
 
 
 def _newest_server() -> Server | None:

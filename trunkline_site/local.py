@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trunkline.local.files import HOST, Folder, Running, Saved, new_key
+from trunkline.local.shared_port import SharedPort
 from trunkline.terminal import TrunklineError, __version__
 
 # A starter that only looks at the lock holds it for a moment.
@@ -60,6 +61,8 @@ class LocalServer:
 
     def __init__(self, folder: Folder, saved: Saved) -> None:
         self.folder, self.saved = folder, saved
+        self.shared = SharedPort.of(saved.variables)
+        self._awaits_shared_port = False
 
     def run(self) -> None:
         for log in (self.folder.log, self.folder.events):
@@ -81,13 +84,22 @@ class LocalServer:
                 saved = self.folder.save(saved, key=new_key())
             machines.enrol_own(saved.machine, saved.key)
 
-    def announce(self, port: int) -> None:
+    def listen_for_others(self) -> socket.socket | None:
+        """The port of `trunkline share`. If that is not to be had, this machine's own sessions are still served."""
+        try:
+            return self.shared.listen() if self.shared else None
+        except OSError as error:
+            print(f"not shared for now: cannot listen on {self.shared} ({error.strerror})", flush=True)
+            self._awaits_shared_port = True
+            return None
+
+    def announce(self, port: int, *, shared: bool) -> None:
         """Called on the event loop, once the port listens."""
         import asyncio
 
         from trunkline_site.server.lifecycle import lifecycle
 
-        self.folder.announce(Running(os.getpid(), port, __version__, time.time(), self.saved.generation))
+        self.folder.announce(Running(os.getpid(), port, __version__, time.time(), self.saved.generation, shared))
         self.folder.failure.unlink(missing_ok=True)
         lifecycle.last_request_at = time.monotonic()
         lifecycle.before_stopping.append(self.folder.withdraw)
@@ -115,7 +127,9 @@ class LocalServer:
         with suppress(TrunklineError, Error):
             if self.folder.saved().generation != self.saved.generation:
                 return "it was stopped, or its settings or its version have changed"
-            may_idle = settings.IDLE_SECONDS and not self.saved.variables.get("TRUNKLINE_SHARE")
+            if self._awaits_shared_port and self.shared and not self.shared.problem():
+                return "its next start can open the shared port"
+            may_idle = settings.IDLE_SECONDS and not self.shared
             quiet_for = 0 if lifecycle.requests else time.monotonic() - lifecycle.last_request_at
             if may_idle and quiet_for > settings.IDLE_SECONDS and not await workers.readers().submit(seats.any_held):
                 return f"no session and no request for {settings.IDLE_SECONDS} s"

@@ -22,9 +22,10 @@ def invite(args: Namespace) -> None:
         agents.invite if args.machine is None else machines.invite_machine, {"ttlHours": args.ttl_hours, **pin}
     )
     join = invitation.join_line(made["code"])
+    trust = {"pin": key} if (key := invitation.server_pin()) else {}
     line = f"invite (single-use, expires {iso(made['expiresAt'])}): {made['code']}"
     say_secret(
-        output.as_json({**made, "join": join}) if args.json else line,
+        output.as_json({**made, **trust, "join": join}) if args.json else line,
         if_lost=f"invite #{made['id']} is lost: make another",
     )
     if args.machine is not None:

@@ -47,6 +47,8 @@ class Running(NamedTuple):
     version: str
     started_at: float
     generation: str
+    # Whether its port for other machines is open.
+    shared: bool = False
 
     @property
     def url(self) -> str:

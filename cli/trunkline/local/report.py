@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from trunkline.local import control
-from trunkline.local.files import Folder
+from trunkline.local.files import Folder, Running, Saved
 
 
 def describe() -> str:
@@ -20,7 +20,18 @@ def describe() -> str:
         state = "is not running, and starts when a session or a command needs it"
         with suppress(OSError):
             state = f"cannot start: {folder.failure.read_text(encoding='utf-8')}"
+    if saved.enabled and saved.variables.get("TRUNKLINE_SHARE"):
+        state += f"; {_sharing(saved, running)}"
     return f"the local server {state}" + (f"; its data is in {folder.path}" if folder.database.exists() else "")
+
+
+def _sharing(saved: Saved, running: Running | None) -> str:
+    from trunkline.local.shared_port import SharedPort
+
+    where = SharedPort.of(saved.variables)
+    if running and not running.shared:
+        return f"it should be shared on {where}, but cannot listen there: run `trunkline share` to see why"
+    return f"it is shared on {where}, until `trunkline share --stop`"
 
 
 def left_behind() -> list[str]:

@@ -55,6 +55,9 @@ def rejoin(name: str, url: str | None, trust: Trust | None, *, as_json: bool) ->
 def _named(name: str, saved: Profiles, joined: Machine | None) -> Profile | Machine:
     if joined and name.strip().lower() == joined.name:
         return joined
+    servers = {(each.url, each.trust): each for each in (*saved.profiles.values(), joined) if each}
+    if name == "NAME" and len(servers) == 1:  # the line of `admin rotate-tls`, pasted as it is
+        return servers.popitem()[1]
     try:
         return saved.named(name)
     except TrunklineError as error:

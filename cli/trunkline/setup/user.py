@@ -11,6 +11,7 @@ from trunkline.harness.base import Harness
 from trunkline.harness.kinds import HARNESSES
 from trunkline.identity import machine
 from trunkline.identity.profiles import Profiles
+from trunkline.local import sharing
 from trunkline.local.control import NO_SERVER
 from trunkline.setup.layout import Layout
 from trunkline.setup.report import Report, steps_for_the_command
@@ -31,6 +32,8 @@ def set_up(named: Harness | None, *, dry_run: bool) -> Report:
     if joined and (stranded := local.left_behind()):
         report.notes += [f"stays behind on the local server: {line}" for line in stranded]
         report.notes.append("`trunkline admin console` still shows that mail")
+    if joined and sharing.current():
+        report.notes.append("the local server stops, also for the machines that it is shared with")
     if not dry_run:
         report.make_changes()
         _switch_on(joined)

@@ -13,6 +13,7 @@ NOT_YET_VALID, EXPIRED, OTHER_NAME, OTHER_ADDRESS = 9, 10, 62, 64
 NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETDOWN)
 CHECK_THE_SERVER = "check the URL and that `trunkline serve` is running"
 CHECK_THE_WAY = "check the address, that the server's machine is on, and the network or VPN between the two"
+IF_MOVED = "if a pinned server has moved, run `trunkline join NEW_URL --as NAME`"
 
 
 class Diagnosis(NamedTuple):
@@ -31,11 +32,11 @@ def diagnose(failure: httpx.RequestError) -> Diagnosis:
         if isinstance(error, socket.gaierror):
             return Diagnosis("the host's name is not known here", "check its spelling, or use its IP address")
         if isinstance(error, ConnectionRefusedError):
-            return Diagnosis("connection refused, so nothing listens on that port", CHECK_THE_SERVER)
+            return Diagnosis("connection refused, so nothing listens on that port", f"{CHECK_THE_SERVER} (or `share`)")
         if isinstance(error, OSError) and error.errno in NO_ROUTE:
-            return Diagnosis("no route to that host", CHECK_THE_WAY)
+            return Diagnosis("no route to that host", f"{CHECK_THE_WAY}; {IF_MOVED}")
     if isinstance(failure, httpx.ConnectTimeout):
-        return Diagnosis("connecting timed out", f"{CHECK_THE_WAY}, and any firewall")
+        return Diagnosis("connecting timed out", f"{CHECK_THE_WAY}, and any firewall; {IF_MOVED}")
     return Diagnosis(str(failure).rstrip(".") or type(failure).__name__, CHECK_THE_SERVER)
 
 

@@ -74,9 +74,13 @@ class Command(BaseCommand):
             open_database()
             if local:
                 local.enrol()
-            _prepare_tls()
-            port = listener.getsockname()[1]
+            for_others = local.listen_for_others() if local else None
+            _prepare_tls(shared=for_others is not None)
+            port, listeners = listener.getsockname()[1], [Listener(listener, settings.TLS != "off")]
             presence.url = url_by_settings(port)
+            if local and local.shared and for_others:
+                listeners.append(Listener(for_others, encrypted=True))
+                presence.url = local.shared.urls()[0]
             greeting = "\n".join(
                 [_greeting(port, local), *_on_local_database(), *_on_settings(settings_that_need_django())]
             )
@@ -92,10 +96,10 @@ class Command(BaseCommand):
 
             def ready() -> None:
                 if local:
-                    local.announce(port)
+                    local.announce(port, shared=for_others is not None)
                 print(greeting, flush=True)
 
-            server.run(application, [Listener(listener, settings.TLS != "off")], ready)
+            server.run(application, listeners, ready)
 
 
 def _usage_error(message: str) -> NoReturn:
@@ -112,11 +116,11 @@ def _import_drf_alone() -> None:
         del sys.modules[name]
 
 
-def _prepare_tls() -> None:
-    presence.pinned = settings.TLS == "auto"
+def _prepare_tls(*, shared: bool = False) -> None:
+    presence.pinned = settings.TLS == "auto" or shared
     if presence.pinned:
         certificate.use_key(tls_key.obtain())
-    tls_key.note_start(serves_it=presence.pinned)
+    tls_key.note_start(serves_it=settings.TLS == "auto")
     if settings.TLS == "off" and not is_loopback(settings.BIND):
         risk = f"{settings.BIND} is beyond loopback and TLS is off, so tokens and messages travel in the clear"
         print(f"warning: {risk}: set TRUNKLINE_TLS=auto, unless a VPN or a proxy encrypts them", file=sys.stderr)
