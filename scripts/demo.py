@@ -40,8 +40,8 @@ PATCH = """\
 +RUN apt-get update && apt-get install -y gcc make libssl3
 """
 JOBS = """\
-{"to": "builder", "body": "How big is the new image?"}
-{"to": "@tester", "body": "Run the tests on build 43."}
+{"to": "builder", "subject": "size", "body": "How big is the new image?"}
+{"to": "@tester", "subject": "tests", "body": "Run the tests on build 43."}
 """
 SLOW_WORKER = """\
 import json, sys, time
