@@ -20,7 +20,7 @@ from benchmarks import machine, report
 from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.processes import StartError
 from benchmarks.report import Row
-from benchmarks.rows import client, cluster, growth, hook, load, neighbours, parked, ring, sync, tls
+from benchmarks.rows import client, cluster, growth, hook, load, neighbours, parked, questions, ring, sync, tls
 from benchmarks.server import DAPHNE, PEER, TUNED, Side
 from benchmarks.wire import WrongReply
 
@@ -33,6 +33,7 @@ ROWS: dict[str, Callable[[Bench], Coroutine[None, None, list[Row]]]] = {
     "crowded": parked.crowded,
     "sends": load.sends,
     "mcp": load.mcp,
+    "questions": questions.questions,
     "sync": sync.sync,
     "by-name": growth.by_name,
     "history": growth.history,

@@ -19,7 +19,7 @@ async def verb(bench: Bench) -> list[Row]:
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "One client verb, whole process (`inbox`)"
-    return [Row(work, "ms", figures["inbox"], Target("at most", both(0.45), "peer"))]
+    return [Row(work, "ms", figures["inbox"], Target("at most", both(0.35), "peer"))]
 
 
 async def median_verb(server: Server, times: int) -> float:
@@ -43,7 +43,7 @@ async def exchange(bench: Bench) -> list[Row]:
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "From starting `send` to the exit of the other agent's `listen`"
-    return [Row(work, "ms", figures["exchange"], Target("at most", both(0.5), "peer"))]
+    return [Row(work, "ms", figures["exchange"], Target("at most", both(0.35), "peer"))]
 
 
 async def _send_to_listener(server: Server, watch: Stopwatch) -> None:
