@@ -36,6 +36,9 @@ SURROUNDINGS = re.compile(
     re.IGNORECASE,
 )
 
+# By generation, while a server that this process launched is on its way.
+_relaunch_at: dict[str, float] = {}
+
 
 def installed() -> bool:
     """Whether this Python has the server."""
@@ -132,17 +135,19 @@ def _current(folder: Folder, saved: Saved) -> Running | None:
 
 
 def _bring_up(folder: Folder, wait: float, failures_since: float) -> Running | None:
-    deadline, launch_at = time.monotonic() + wait, 0.0
+    deadline = time.monotonic() + wait
     while not (running := _current(folder, saved := folder.saved())):
         _require_startable(folder, saved, failures_since)
-        if time.monotonic() >= launch_at and not _is_occupied(folder):
+        is_due = time.monotonic() >= _relaunch_at.get(saved.generation, 0) or folder.failure.exists()
+        if is_due and not _is_occupied(folder):
             _launch(folder, saved)
-            launch_at = time.monotonic() + RELAUNCH_SECONDS
+            _relaunch_at[saved.generation] = time.monotonic() + RELAUNCH_SECONDS
         if not wait:
-            break
+            return None
         if time.monotonic() > deadline:
             raise TrunklineError(f"the local server is not up after {wait:g} s: see {folder.log}", UNREACHABLE)
         time.sleep(LOOK_SECONDS)
+    _relaunch_at.clear()
     return running
 
 
