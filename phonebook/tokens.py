@@ -43,6 +43,9 @@ def authenticate(token: str | None, peeking: bool = False) -> Caller:
         if mark != session_mark(sql.session_hash_of(caller.id)):
             caller.superseded = superseded(caller.name)
             return caller
+    if caller is None and dot:
+        message = "this seat was revoked, or is not in this database: its session takes a new one within 30 s, so retry"
+        raise Refusal("UNAUTHORIZED", message)
     if caller is None and token.startswith(MACHINE_KEY_PREFIX):
         raise Refusal("UNAUTHORIZED", "that is a machine's key, which only takes seats: send a seat's token")
     if caller is None and token.startswith((INVITE_PREFIX, MACHINE_INVITE_PREFIX)):

@@ -142,7 +142,7 @@ def test_a_revoked_seat_is_made_anew_and_inherits_nothing(office, laptop, ann):
     office.revoke(name=session.name)
     seated = session.again()
     assert (seated["name"], request("GET", "/inbox", seated["token"])["messages"]) == (session.name, [])
-    with refused("UNAUTHORIZED"):
+    with refused("UNAUTHORIZED", "takes a new one"):
         session.keep()
 
 

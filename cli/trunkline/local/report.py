@@ -13,7 +13,7 @@ def describe() -> str:
     if running:
         state = f"is running at {running.url} (pid {running.pid}, version {running.version})"
     elif not saved.enabled:
-        state = "is not set up: `trunkline setup` does that"
+        state = "is not set up: `trunkline setup` does that, unless this machine has joined another server"
     elif saved.stopped:
         state = "is stopped, until a session or a command needs it"
     else:
