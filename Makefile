@@ -16,9 +16,11 @@ demo: $(VENV)/.server
 test: $(VENV)/.dev
 	$(BIN)/pytest -m "not cluster and not harness" $(SPREAD) $(ARGS)
 
-# The tests that start no process. It fails if they leave a service or a verb untried.
+# The tests that start no process, but for those that try thousands of rows or steps.
+# It fails if they leave a service or a verb untried.
+EXHAUSTIVE = --ignore tests/properties --ignore tests/calls/test_cost.py
 test-fast: $(VENV)/.dev
-	$(BIN)/pytest --fast -q -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --fast -q $(EXHAUSTIVE) -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
 
 # The acceptance tests, through Django's handler in place of the fast path.
 test-django: $(VENV)/.dev

@@ -1,6 +1,7 @@
 """Fails a whole `pytest --fast` run that leaves a service or a verb untried, so that the quick loop stays complete."""
 
 from functools import wraps
+from importlib import import_module
 
 import pytest
 
@@ -14,11 +15,11 @@ def note_command(args):
     _reached.add(" ".join(words[:2] if words[:1] == ["admin"] else words[:1]))
 
 
-def _noting(function, name_of):
+def _noting(function, name):
     @wraps(function)
     def noted(*args, **keywords):
         result = function(*args, **keywords)
-        _reached.add(f"the service {name_of(*args)}")
+        _reached.add(f"the service {name}")
         return result
 
     return noted
@@ -29,6 +30,8 @@ def _operations():
     from trunkline_core.routes import api_routes
 
     list(api_routes())
+    for module in ("calls.operator_mail", "trunkline_admin.storage.pruning"):  # their services have no route
+        import_module(module)
     return OPERATIONS.values()
 
 
@@ -45,12 +48,8 @@ class Reach:
     untried = ()
 
     def pytest_collection_finish(self):
-        from trunkline_core import events
-
         for operation in _operations():
-            operation.service = _noting(operation.service, lambda *_, name=operation.name: name)
-        # The operator's services are called directly, and then described.
-        events.describe = _noting(events.describe, lambda name, surface, *_: surface in ("admin", "console") and name)
+            operation.service = _noting(operation.service, operation.name)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -227,7 +227,9 @@ def run_as_operator(service: Callable[..., R], data: Mapping[str, Any], surface:
     result: Reply | Refusal = {}
     try:
         arguments = validate(operation.input, data)
-        result = reply = (transaction.atomic(service) if operation.writes else service)(**arguments)
+        with transaction.atomic() if operation.writes else nullcontext():
+            reply: R = operation.service(**arguments)
+        result = reply
         return reply
     except Exception as error:
         result = as_refusal(error)
