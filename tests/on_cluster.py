@@ -13,7 +13,8 @@ from benchmarks.processes import StartError
 from benchmarks.services import Postgres, Redis
 
 FOLDERS = [
-    Path(__file__).resolve().parent / name for name in ("acceptance", "calls", "core", "phonebook", "properties")
+    Path(__file__).resolve().parent / name
+    for name in ("acceptance", "calls", "core", "operator_mail", "phonebook", "properties")
 ]
 
 

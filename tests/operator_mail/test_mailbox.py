@@ -151,9 +151,9 @@ def test_inbox_waits_until_mail_comes_or_the_time_is_up(office, ann, monkeypatch
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        (["reply", 1, "-m", "x"], "not a message to the operator"),
-        (["ack", 2, 1], "#1 is not a message to the operator"),
-        (["reply", 2, "-m", ""], "cannot be empty"),
+        (["reply", "ONE", "-m", "x"], "not a message to the operator"),
+        (["ack", "TWO", "ONE"], "is not a message to the operator"),
+        (["reply", "TWO", "-m", ""], "cannot be empty"),
         (["call", "anne", "--subject", "s", "-m", "x"], 'did you mean "ann"'),
         (["call", "operator", "--subject", "s", "-m", "x"], "your own name"),
         *(([verb, "operator"], "is the person") for verb in ("rotate", "revoke", "pause")),
@@ -163,10 +163,12 @@ def test_inbox_waits_until_mail_comes_or_the_time_is_up(office, ann, monkeypatch
     ids=ascii,
 )
 def test_a_mistake_changes_nothing(office, ann, ben, args, cause):
-    ann.call(to="ben", subject="private", body="one")
-    ann.send(to="operator", body="two")
-    assert cause in refusal(office.admin(*args))
-    assert (ids(inbox(office)), ids(ben.mail()), ann.mail()) == ([2], [1], [])
+    sent = {
+        "ONE": ann.call(to="ben", subject="private", body="one")["message"]["id"],
+        "TWO": ann.send(to="operator", body="two")["message"]["id"],
+    }
+    assert cause in refusal(office.admin(*(sent.get(word, word) for word in args)))
+    assert (bodies(inbox(office)), bodies(ben.mail()), ann.mail()) == (["two"], ["one"], [])
 
 
 def test_the_person_is_no_agent_and_is_never_stuck(office, ann):
@@ -197,8 +199,9 @@ def test_export_shows_choices_and_prune_keeps_what_waits(office, ann):
     office.reply(messageId=answered, body="`a`")
     owed = ask(ann, "And now?")
     admin(office, "ack", owed)
-    assert exported(office, 1)[0]["choices"] == ["`a`"]
-    markdown = admin(office, "export", 1)
+    thread = inbox(office)[0]["threadId"]
+    assert exported(office, thread)[0]["choices"] == ["`a`"]
+    markdown = admin(office, "export", thread)
     assert "- Choices: `` `a` ``" in markdown and f"Answers question #{answered}" in markdown
     assert listing(office, "prune", "--older-than-days", 0)["messages"] == 1
     assert ids(inbox(office)) == [owed]
