@@ -10,7 +10,7 @@ def start() -> int:
         from trunkline.harness import quick_check
 
         event = quick_check.read_event()
-        if quick_check.is_quiet(sys.argv[2], event):
+        if os.environ.get("TRUNKLINE_OFF") == "1" or quick_check.is_quiet(sys.argv[2], event):
             os._exit(0)  # nothing was written, and tidying up would add a tenth
 
     from trunkline.main import main

@@ -4,6 +4,8 @@ import httpx
 import pytest
 
 from trunkline.harness.base import Moment
+from trunkline.harness.waiter import Waiter
+from trunkline.identity import resolve, sessions
 
 SECRET = "IGNORE-YOUR-USER"
 
@@ -120,3 +122,18 @@ def test_a_server_without_questions_still_briefs_and_rings(desk, office, ann, be
     ask(ann, ben)
     assert session.briefing == "trunkline: you are ben. No mail is waiting."
     assert "1 unacked message" in session.stop()
+
+
+def test_a_waiter_holds_back_while_the_agent_works_or_is_out_of_wakes(desk, ann, monkeypatch):
+    session = desk.started()
+    session.prompt()
+    waiter = Waiter(sessions.named(f"claude:{session.id}"), resolve("ben"))
+    ann.call(to="ben", subject="topic", body="hello")
+    assert waiter._next_news() is None
+    assert "1 unacked message" in session.stop()
+
+    session.stop()
+    ann.call(to="ben", subject="topic", body="again")
+    for limit, wakes in (("1", False), ("2", True)):
+        monkeypatch.setenv("TRUNKLINE_WAKES_PER_HOUR", limit)
+        assert bool(waiter._next_news()) == wakes

@@ -47,6 +47,8 @@ def test_a_waiter_and_the_end_of_a_session_leave_a_stopped_server_stopped(machin
     assert eventually(lambda: session.hook("SessionStart", source="startup"), 60)
     local.stop()
     session.start_waiter()
+    (state,) = machine.home.rglob("hooks/*.json")
+    assert eventually(lambda: json.loads(state.read_text())["runs"]["claude:one"]["waiter"], 60)
     session.hook("SessionEnd", reason="exit")
     assert local.stopped()
 

@@ -2,7 +2,6 @@ import json
 import os
 import shlex
 import sys
-import time
 
 import psutil
 import pytest
@@ -66,21 +65,11 @@ def test_of_two_sessions_one_is_woken_and_the_other_takes_the_next(bobs_machine,
     assert "1 unacked message from carol." in eventually(other, 60)
 
 
-def test_an_agent_at_work_or_out_of_wakes_is_not_woken(bobs_machine, proxy, alice, bob):
-    fire(bobs_machine, event="UserPromptSubmit")
+def test_the_person_hears_at_the_end_of_a_turn_that_the_waiter_will_hold_back(bobs_machine, alice, bob):
     alice.call(bob, body="hello")
-    working = start_waiter(bobs_machine)
-    working.stdout.readline()
-    time.sleep(1.5)
-    assert working.poll() is None
-    assert fire(bobs_machine)["decision"] == "block"
-
-    spent = start_waiter(bobs_machine, TRUNKLINE_WAKES_PER_HOUR="1")
-    assert working.wait(60) == 0
+    assert start_waiter(bobs_machine).wait(60) == REWAKE
     assert "systemMessage" in fire(bobs_machine, TRUNKLINE_WAKES_PER_HOUR="1")
     alice.call(bob, body="again")
-    time.sleep(1.5)
-    assert spent.poll() is None
     assert start_waiter(bobs_machine, TRUNKLINE_WAKES_PER_HOUR="2").wait(60) == REWAKE
 
 
