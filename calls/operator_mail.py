@@ -28,14 +28,9 @@ def count() -> int:
     return _waiting_ids().count()
 
 
-def waiting(limit: int = 100) -> list[s.MessageShape]:
-    """Unacked mail and the questions that are owed, oldest first. Nothing counts as shown."""
-    return _page(limit, peeking=True)
-
-
 @Operation("operator-inbox", "List what waits for the operator.", logged_as=())
 def inbox() -> s.Page:
-    messages = _page(limits.BATCH_MESSAGES, peeking=False)
+    messages = _page(limits.BATCH_MESSAGES)
     _note_presence()
     return {"messages": messages, "more": count() - len(messages)}
 
@@ -72,22 +67,27 @@ def ack(*, message_ids: Sequence[int]) -> s.Cleared:
     sql.lock_mailboxes([person.id])
     mailbox.ack_messages(person, message_ids, discard=True)
     _note_presence()
-    return {"stillOwed": sorted(_owed_ids().filter(posed_id__in=message_ids))}
+    return {"stillOwed": sorted(owed_ids().filter(posed_id__in=message_ids))}
 
 
-def _owed_ids() -> QuerySet[Question, int]:
+def owed_ids() -> QuerySet[Question, int]:
+    """The questions that the person has yet to answer, acked or not."""
     return Question.objects.open().filter(peer__in=Agent.objects.operator()).values_list("posed_id", flat=True)
 
 
-def _waiting_ids() -> QuerySet[Delivery, int]:
+def unacked_ids() -> QuerySet[Delivery, int]:
     unacked = Delivery.objects.filter(agent__in=Agent.objects.operator(), acked_at=None)
-    return unacked.values_list("message_id", flat=True).union(_owed_ids())
+    return unacked.values_list("message_id", flat=True)
 
 
-def _page(limit: int, *, peeking: bool) -> list[s.MessageShape]:
+def _waiting_ids() -> QuerySet[Delivery, int]:
+    return unacked_ids().union(owed_ids())
+
+
+def _page(limit: int) -> list[s.MessageShape]:
     if not (ids := list(_waiting_ids().order_by("message_id")[:limit])):
         return []
-    person, owed = Caller(names.operator_id(), OPERATOR, peeking=peeking), set(_owed_ids().filter(posed_id__in=ids))
+    person, owed = Caller(names.operator_id(), OPERATOR), set(owed_ids().filter(posed_id__in=ids))
     return [{**view, "question": view["id"] in owed} for view in paging.show(person, sql.letters(person.id, ids))]
 
 

@@ -127,7 +127,7 @@ class PageRenderer(BrowsableAPIRenderer):
             "code_style": None,  # it would be inline, which the policy forbids
         }
 
-    def show_form_for_method(self, *_: Any) -> bool:  # type: ignore[override]
+    def show_form_for_method(self, *_: Any) -> bool:
         """DRF's own forms replace the page with their reply, and it has none for a GET, a PATCH or a file."""
         return False
 

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 
@@ -37,6 +38,16 @@ def hire(exchange, console):
     yield hire
     for agent in hired:
         agent.http.close()
+
+
+@pytest.fixture
+def empty_inbox(exchange, console):
+    """Leaves nothing waiting for the person."""
+    yield
+    while waiting := re.findall(r'<li id="needs-(\d+)"', console.get("/")):
+        for key in waiting:
+            console.post(f"/needs-you/{key}/reply", body="done")
+            console.post(f"/needs-you/{key}/dismiss")
 
 
 @pytest.fixture

@@ -2,7 +2,11 @@
 
 import html
 import re
+import socket
 import subprocess
+import threading
+from contextlib import contextmanager, suppress
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 import httpx
@@ -55,6 +59,44 @@ class Console:
 
     def page_of(self, agent):
         return link_to(self.get("/agents/", q=agent.name), agent.name)
+
+
+@contextmanager
+def forwarded(port):
+    """Another port on loopback that leads to this one, as `ssh -L` makes."""
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65_536):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    class Tunnel(BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as far:
+                threading.Thread(target=pump, args=(self.request, far), daemon=True).start()
+                pump(far, self.request)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as near:
+        near.daemon_threads = True
+        threading.Thread(target=near.serve_forever, daemon=True).start()
+        try:
+            yield near.server_address[1]
+        finally:
+            near.shutdown()
+
+
+def ask(agent, body, to="operator", **fields):
+    """Puts a question without waiting, and gives its message."""
+    target = {} if "replyTo" in fields else {"to": to}
+    reply = agent.http.post("/api/ask", json={**target, "body": body, "waitMs": 0, **fields})
+    assert reply.is_success, reply.text
+    return reply.json()["message"]
+
+
+def answers_to(agent, question, wait_ms=0):
+    waited = agent.ok("POST", "/wait", json={"questionIds": [question["id"]], "waitMs": wait_ms})
+    return [(answer["sender"], answer["kind"], answer["body"]) for answer in waited["answers"]]
 
 
 def link_to(page, words):

@@ -11,7 +11,7 @@ from tests.console.support import Console, console_events, text_of
 from tests.rig import Server
 from trunkline_admin.console.sign_in import LINK_MINUTES, Sessions, new_link_key
 
-SECTIONS = ["/", "/agents/", "/calls/", "/messages/", "/leases/", "/invites/"]
+SECTIONS = ["/", "/agents/", "/calls/", "/messages/", "/leases/", "/machines/", "/invites/"]
 
 
 @pytest.fixture
@@ -73,7 +73,16 @@ def test_without_a_session_every_page_is_closed_even_to_an_agent(console, caller
     call, file = f"/calls/{opened['thread']['id']}/", f"/files/{opened['message']['attachments'][0]['id']}"
     agent = console.page_of(caller)
     with console.stranger(headers={"Authorization": f"Bearer {caller.token}"}) as stranger:
-        for path in [*SECTIONS, call, file, agent, f"{agent}revoke", "/invites/new"]:
+        for path in [
+            *SECTIONS,
+            call,
+            file,
+            agent,
+            f"{agent}revoke",
+            "/invites/new",
+            "/calls/new",
+            "/needs-you/1/reply",
+        ]:
             for method in ("GET", "POST"):
                 response = stranger.request(method, path)
                 assert response.status_code == 403 and "private" not in response.text, path
@@ -117,13 +126,20 @@ def test_pages_load_nothing_foreign_and_are_not_cached(console):
 def test_a_new_database_gets_no_table_for_the_console_and_every_page_says_what_to_do(unserved):
     with Console(unserved) as console:
         pages = [text_of(console.sign_in().get(path)) for path in SECTIONS]
-    advice = ["trunkline serve", "Invite an agent", "trunkline ask", "trunkline ask", "lease take", "No invites yet"]
+    advice = [
+        "trunkline serve",
+        "Invite an agent",
+        "trunkline ask",
+        "trunkline ask",
+        "lease take",
+        "No machine",
+        "No invites yet",
+    ]
     assert [words for words, page in zip(advice, pages, strict=True) if words not in page] == []
     with closing(sqlite3.connect(unserved.env["TRUNKLINE_DB"])) as database:
         tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    assert {name for name in tables if not name.startswith(("calls_", "phonebook_", "sqlite_"))} == {
-        "django_migrations"
-    }
+    ours = ("calls_", "phonebook_", "trunkline_admin_", "sqlite_")
+    assert {name for name in tables if not name.startswith(ours)} == {"django_migrations"}
 
 
 def test_a_failing_database_gives_a_page_and_the_console_goes_on(unserved):

@@ -4,8 +4,8 @@ import hashlib
 
 import pytest
 
-from tests.console.support import console_events, link_to, secret_in, text_of
-from tests.rig import Agent
+from tests.console.support import Console, console_events, link_to, secret_in, text_of
+from tests.rig import Agent, Server
 
 
 def register(console, exchange, code, **fields):
@@ -132,3 +132,17 @@ def test_no_page_shows_a_hash_or_filters_by_one(console, caller, callee):
         assert hashlib.sha256(secret.encode()).hexdigest()[:10] not in pages
     for path in ("/agents/?token_hash__gt=0", "/invites/?code_hash__gt=0", "/leases/?claim_hash__gt=0"):
         assert console.http.get(path).status_code == 400
+
+
+def test_an_invites_line_has_the_running_servers_address_and_pin(tmp_path):
+    encrypted = Server(tmp_path, TRUNKLINE_TLS="auto")
+    encrypted.url = encrypted.url.replace("http:", "https:")
+    shell = Server(tmp_path, TRUNKLINE_DB=encrypted.env["TRUNKLINE_DB"])  # with another port, and no word of TLS
+    try:
+        encrypted.start()
+        with Console(shell) as console:
+            line = secret_in(console.sign_in().post("/invites/new", name="far", ttlHours=1).text)
+        assert line.startswith(f"trunkline join {encrypted.url} --pin sha256:")
+        assert "as far" in shell.run(*line.split()[1:]).out
+    finally:
+        encrypted.kill()

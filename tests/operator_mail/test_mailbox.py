@@ -122,7 +122,7 @@ def test_a_reply_to_something_else_is_never_taken_for_the_decision(office, ann):
 
 def test_the_console_can_look_without_marking_anything(ann):
     question = ask(ann)
-    assert (ids(operator_mail.waiting()), operator_mail.count()) == ([question], 1)
+    assert (list(operator_mail.owed_ids()), operator_mail.count()) == ([question], 1)
     assert ann.receipts(question) == {"operator": "queued"}
 
 

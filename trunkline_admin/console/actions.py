@@ -11,11 +11,22 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.http import urlencode
 
 from trunkline_admin.console import form_keys, problems
 from trunkline_admin.console.sign_in import OneTime
 from trunkline_core.errors import Refusal
 from trunkline_core.operations import Service
+
+
+class BodyField(forms.CharField):
+    """A message as it was typed: a browser sends every line break as CRLF, which is undone."""
+
+    widget = forms.Textarea({"rows": 5})
+    default_error_messages = {"required": "The message is blank: write something first."}
+
+    def to_python(self, value: str | None) -> str:
+        return value.replace("\r\n", "\n") if value and not value.isspace() else ""
 
 
 @dataclass(frozen=True)
@@ -40,13 +51,17 @@ class Action:
     back: str
     fixed: Mapping[str, Any] = field(default_factory=dict)
     form: type[forms.Form] = forms.Form
+    initial: dict[str, str] = field(default_factory=dict)
     dangerous: bool = False
+    # The page that follows, from the reply, where that is not `back`.
+    onward: Callable[[Any], str] | None = None
 
     def respond(self, request: HttpRequest) -> HttpResponse:
         if request.method != "POST" and form_keys.FIELD not in request.GET:
             # With the key in its address, the page has the same one after Back.
-            return redirect(f"{request.path}?{form_keys.FIELD}={form_keys.new_key()}")
-        form, status = self.form(request.POST if request.method == "POST" else None, label_suffix=""), 200
+            return redirect(f"{request.path}?{urlencode({**request.GET.dict(), form_keys.FIELD: form_keys.new_key()})}")
+        posted = request.POST if request.method == "POST" else None
+        form, status = self.form(posted, initial=self.initial, label_suffix=""), 200
         if form.is_valid():
             filled = {name: value for name, value in form.cleaned_data.items() if value != ""}
             try:
@@ -67,7 +82,7 @@ class Action:
             # By way of a redirect, so that a reload cannot rotate again; and not in the cookie, which is only signed.
             return reverse("admin:shown_once", args=[_secrets.put(outcome)])
         transaction.on_commit(partial(messages.success, request, outcome))
-        return self.back
+        return self.onward(reply) if self.onward else self.back
 
 
 _secrets: OneTime[Secret] = OneTime()

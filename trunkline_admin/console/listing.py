@@ -35,7 +35,7 @@ def sought_terms(request: HttpRequest) -> list[Term]:
 
 def unacked_deliveries() -> QuerySet[Delivery]:
     """What every page means by unacked. A message counts once, however many of its readers have not acked it."""
-    return Delivery.objects.filter(acked_at=None, agent_id__in=Agent.objects.living().values("id"))
+    return Delivery.objects.filter(acked_at=None, agent_id__in=Agent.objects.filter(revoked_at=None).values("id"))
 
 
 class Page(ChangeList):
@@ -69,6 +69,8 @@ class Section(admin.ModelAdmin):  # type: ignore[type-arg]
     is_found_by_id: ClassVar[bool] = False
     # What the list says when there is nothing to list yet.
     when_empty: ClassVar[str]
+    # The labels of the buttons beside its title, with their routes.
+    buttons_above: ClassVar[dict[str, str]] = {}
 
     actions = None
     change_list_template = "console/list.html"
@@ -163,9 +165,10 @@ class AgentFilter(Filter):
     """Offers the agents that were seen last, and the one that a link has chosen."""
 
     label: ClassVar[str]
+    agents: ClassVar[QuerySet[Agent]] = Agent.objects.all()
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
-        recent = Agent.objects.order_by("-last_seen_at")[:AGENTS_OFFERED]
+        recent = self.agents.order_by("-last_seen_at")[:AGENTS_OFFERED]
         agents = sorted({*recent, *Agent.objects.filter(id=as_id(self.value()) or 0)}, key=lambda agent: agent.name)
         named = [(str(agent.id), f"{agent.name} (revoked)" if agent.revoked_at else agent.name) for agent in agents]
         return [*self.options.items(), *((key, f"{self.label} {name}") for key, name in named)]

@@ -5,24 +5,33 @@ from typing import Any
 from django.contrib.admin import AdminSite
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import include, path
+from django.urls import include, path, re_path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
 from calls.models import Message, Thread
-from phonebook.models import Agent, Invite, Lease
+from phonebook.models import Agent, Invite, Lease, Machine
 from phonebook.names import OPERATOR
 from trunkline_admin.console import actions, problems
-from trunkline_admin.console.pages import front
+from trunkline_admin.console.pages import front, needs_you
 from trunkline_admin.console.pages.agents import AgentAdmin
 from trunkline_admin.console.pages.files import download
 from trunkline_admin.console.pages.invites import InviteAdmin
 from trunkline_admin.console.pages.leases import LeaseAdmin
+from trunkline_admin.console.pages.machines import MachineAdmin
 from trunkline_admin.console.pages.messages import MessageAdmin
 from trunkline_admin.console.pages.threads import ThreadAdmin
 from trunkline_admin.console.sign_in import sessions
 
-SECTIONS = {Agent: AgentAdmin, Thread: ThreadAdmin, Message: MessageAdmin, Lease: LeaseAdmin, Invite: InviteAdmin}
+SECTIONS = {
+    Agent: AgentAdmin,
+    Thread: ThreadAdmin,
+    Message: MessageAdmin,
+    Lease: LeaseAdmin,
+    Machine: MachineAdmin,
+    Invite: InviteAdmin,
+}
+RESPONSE = r"^needs-you/(?P<message_id>[0-9]{1,18})/(?P<verb>choose|reply|dismiss)$"
 
 
 class Console(AdminSite):
@@ -34,6 +43,7 @@ class Console(AdminSite):
             path("sign-out", self.admin_view(require_POST(self.logout)), name="logout"),
             path("shown-once/<key>", self.admin_view(require_GET(actions.show_once)), name="shown_once"),
             path("files/<int:attachment_id>", self.admin_view(download), name="file"),
+            re_path(RESPONSE, self.admin_view(needs_you.respond), name="respond"),
             *(
                 path(f"{admin.section}/", include(self.get_model_admin(model).urls))
                 for model, admin in SECTIONS.items()

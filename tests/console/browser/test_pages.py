@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.browser.support import click
-from tests.console.support import Console, console_events, link_to
+from tests.console.support import Console, ask, console_events, link_to
 from tests.rig import eventually
 
 pytestmark = pytest.mark.browser
@@ -101,7 +101,8 @@ def test_the_front_page_refreshes_itself_and_says_when_it_cannot(browser, own_se
         expect(page.get_by_role("alert")).to_contain_text("does not answer")
 
 
-def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, caller, callee):
+def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, caller, callee, empty_inbox):
+    question = ask(caller, MARKUP, subject=MARKUP, choices=[MARKUP[:100]])
     caller.ok("PATCH", "/agents/me", json={"status": MARKUP})
     caller.ok("POST", "/leases", json={"name": MARKUP, "note": MARKUP})
     thread = caller.call(callee, MARKUP, body=MARKUP, files=[{"name": MARKUP, "text": MARKUP}])["thread"]["id"]
@@ -115,7 +116,9 @@ def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, ca
         f"/messages/?call={thread}": 2,
         f"/leases/?q={caller.name}": 2,
         link_to(console.get(agent), "Release"): 1,
-        "/": 3,
+        f"/calls/{question['threadId']}/": 2,
+        "/machines/": 0,
+        "/": 5,
     }
     page.set_viewport_size({"width": 360, "height": 700})
     for path, count in copies.items():
@@ -123,7 +126,7 @@ def test_markup_stays_text_and_every_page_fits_a_narrow_screen(page, console, ca
         assert page.locator("main").text_content().count(MARKUP) >= count, path
         assert page.locator(".planted").count() == 0 and page.evaluate("window.planted") is None, path
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    page.goto("/messages/")
+    page.goto(f"/messages/?call={thread}")
     page.get_by_role("searchbox").fill(MARKUP)
     page.keyboard.press("Enter")
     expect(page.locator(".excerpt mark")).to_have_text(MARKUP.split())

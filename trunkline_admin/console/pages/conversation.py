@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils.http import urlencode
 
 from calls import threads, writing
-from calls.models import Attachment, Delivery, Message, Thread
-from trunkline_admin.console import form_keys, long_bodies
+from calls.models import Message, Thread
+from trunkline_admin.console import form_keys, message_facts
+from trunkline_admin.console.actions import BodyField
 from trunkline_admin.console.listing import PAGE_ROWS, Row, as_id, sought_terms
 from trunkline_core.errors import Refusal
 
@@ -25,7 +25,7 @@ def conversation(request: HttpRequest, thread_id: int) -> HttpResponse:
     thread = get_object_or_404(Thread, id=thread_id)
     if request.method != "POST":
         return render(request, "console/thread.html", _context(request, thread))
-    draft = request.POST.get("body", "").replace("\r\n", "\n")  # a browser sends every line break as CRLF
+    draft = BodyField().to_python(request.POST.get("body"))
     try:
         return _send(request, thread, draft)
     except Refusal as refusal:
@@ -39,29 +39,22 @@ def address_of(message: Message, query: str = "") -> str:
     return f"{reverse('admin:thread', args=[message.thread_id])}?{parameters}#m{message.id}"
 
 
-def with_details(messages: QuerySet[Message]) -> QuerySet[Message]:
-    receipts = Prefetch("deliveries", Delivery.objects.select_related("agent").order_by("id"))
-    return messages.prefetch_related("sender", receipts, Prefetch("attachments", Attachment.objects.order_by("id")))
-
-
 def _send(request: HttpRequest, thread: Thread, body: str) -> HttpResponse:
-    if not body.strip():
+    if not body:
         raise Refusal("VALIDATION_ERROR", "the message is blank: write something first")
     return form_keys.run_once(request, writing.say, {"threadId": thread.id, "body": body}, lambda _: request.path)
 
 
 def _context(request: HttpRequest, thread: Thread) -> dict[str, Any]:
-    members = [member.agent for member in thread.participants.select_related("agent").order_by("position")]
+    members = list(thread.participants.select_related("agent").order_by("position"))
     # Before the page, so that a message which arrives in between does not look like a later page.
     newest = thread.messages.order_by("id").values_list("id", flat=True).last() or 0
     ids = _page_ids(thread, request)
-    page: list[Row] = list(with_details(Message.objects.filter(id__in=ids).order_by("id")))
-    places = {member.id: place for place, member in enumerate(members)}
+    page = message_facts.to_read(Message.objects.filter(id__in=ids))
+    places = {member.agent_id: place for place, member in enumerate(members) if not member.agent.is_operator}
     for message in page:
-        place = places.get(message.sender_id)
+        place = places.get(message.sender_id or 0)
         message.look = "operator" if place is None else f"voice-{place % COLOURS} {'callee' if place else 'caller'}"
-        message.body_file = long_bodies.file_of(message)
-        message.text = long_bodies.opening_of(message.body_file) if message.body_file else message.body
     _note_crossings(page)
     later = ids[-1] if ids and ids[-1] < newest else None
     return {
@@ -69,6 +62,7 @@ def _context(request: HttpRequest, thread: Thread) -> dict[str, Any]:
         "thread": threads.view(thread.id),
         "members": members,
         "page": page,
+        "awaits_you": any(message.needs_answer for message in page),
         "terms": sought_terms(request),
         "earlier": ids[0] if ids and thread.messages.filter(id__lt=ids[0]).exists() else None,
         "later": later,

@@ -1,17 +1,24 @@
-"""The front page: is anyone stuck?"""
+"""The front page: what needs the person, and is anyone stuck?"""
 
 from dataclasses import dataclass
 from typing import Any
 
-from calls import overview
+from calls import loops, operator_mail, overview
+from calls.models import Message, Question
 from calls.overview import AgentState, Hour
 from phonebook import leases
+from phonebook.models import Agent
 from phonebook.presence import running_servers
 from trunkline.terminal import plain
-from trunkline_admin.console.listing import unacked_deliveries
+from trunkline_admin import notifications
+from trunkline_admin.console import agent_facts, message_facts
+from trunkline_admin.console.listing import Row, unacked_deliveries
+from trunkline_admin.console.pages import needs_you
+from trunkline_admin.console.pages.leases import with_queues
 from trunkline_core import clock, dialect
 
 AGENTS_SHOWN = 25
+NEEDS_SHOWN = 20
 ROWS_SHOWN = 8
 STUCK_NAMED = 3
 HOURS_PER_LABEL = 4
@@ -34,20 +41,31 @@ def context() -> dict[str, Any]:
     now = dialect.database_now()
     agents = sorted(overview.agent_states(), key=_urgency)
     stuck = [agent for agent in agents if agent.backlog.stuck]
+    looping = [agent for agent in agents if agent.looping]
+    needs = Message.objects.filter(id__in=needs_you.first_ids(NEEDS_SHOWN)).select_related("thread")
+    questions = Question.objects.open()
     held, hours = leases.held(now), overview.traffic()
     return {
         "title": "Overview",
         "serving": running_servers().exists(),
+        "warnings": [*filter(None, [operator_mail.obstacle()]), *notifications.failures()],
+        "needs": sorted(message_facts.to_read(needs), key=lambda message: not message.needs_answer),
+        "needs_count": operator_mail.count(),
+        "looping": looping[:STUCK_NAMED],
+        "looping_count": len(looping),
+        "loop_symptom": loops.SYMPTOM,
+        "questions": questions.select_related("asker", "peer", "thread").order_by("message_id")[:ROWS_SHOWN],
+        "question_count": questions.count(),
         "stuck": stuck[:STUCK_NAMED],
         "stuck_count": len(stuck),
         "stuck_minutes": overview.STUCK_AFTER_MS // clock.MINUTE,
-        "agents": agents[:AGENTS_SHOWN],
+        "agents": _rows_of(agents[:AGENTS_SHOWN]),
         "agent_count": len(agents),
         "listening_count": sum(agent.listening for agent in agents),
         "unacked_count": unacked_deliveries().values("message_id").distinct().count(),
         "threads": overview.open_calls(ROWS_SHOWN),
         "thread_count": overview.open_threads().count(),
-        "leases": held.order_by("name")[:ROWS_SHOWN],
+        "leases": with_queues(held.order_by("name")[:ROWS_SHOWN]),
         "lease_count": held.count(),
         "bars": _bars(hours),
         "traffic": sum(hour.messages for hour in hours),
@@ -55,10 +73,21 @@ def context() -> dict[str, Any]:
     }
 
 
-def _urgency(agent: AgentState) -> tuple[float, bool, bool]:
-    """Those whose mail has waited longest come first, then the paused, then those who listen."""
-    oldest = agent.backlog.oldest
-    return oldest.created_at if oldest else float("inf"), not agent.paused, not agent.listening
+def _urgency(agent: AgentState) -> tuple[bool, float, bool, bool, int]:
+    """Those in a loop come first, then those whose mail has waited longest, the paused, and those who listen.
+
+    Of the rest, those that were seen today come before the seats that sessions have left behind.
+    """
+    oldest, days_unseen = agent.backlog.oldest, (clock.now() - agent.last_seen_at) // clock.DAY
+    waiting_since = oldest.created_at if oldest else float("inf")
+    return not agent.looping, waiting_since, not agent.paused, not agent.listening, max(0, days_unseen)
+
+
+def _rows_of(agents: list[AgentState]) -> list[Row]:
+    by_id = Agent.objects.in_bulk([agent.id for agent in agents])
+    rows = [by_id[agent.id] for agent in agents]
+    agent_facts.add_to(rows)
+    return rows
 
 
 def _bars(hours: list[Hour]) -> list[Bar]:

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from phonebook import agents
+from phonebook import agents, machines
 from phonebook.models import Invite
 from phonebook.serializers import Invited
 from trunkline_admin.console.actions import Action, Secret, out_of_date
@@ -36,9 +36,14 @@ class InviteForm(forms.Form):
         return str(self.cleaned_data["name"]).lower()
 
 
+class MachineInviteForm(InviteForm):
+    name = forms.CharField(help_text="The machine's: 2 to 31 letters, digits or hyphens.")
+
+
 class InviteAdmin(Section):
     section, noun = "invites", "invite"
-    when_empty = "No invites yet. Each one puts one agent on the phone."
+    when_empty = "No invites yet. Each one puts one agent, or one machine, on the phone."
+    buttons_above = {"Invite a machine": "invite_machine", "Invite an agent": "invite"}
     list_display = ["invite", "state", "made", "buttons"]
     list_filter = [State]
     list_select_related = ["used_by"]
@@ -48,9 +53,12 @@ class InviteAdmin(Section):
 
     @admin.display(ordering="id")
     def invite(self, invite: Row) -> str:
-        return format_html("<b>#{}</b> for {}", invite.id, show.marked(invite.pinned_name, invite.terms) or "any name")
+        name = show.marked(invite.pinned_name, invite.terms) or "any name"
+        return format_html("<b>#{}</b> for {}{}", invite.id, "the machine " if invite.for_machine else "", name)
 
     def state(self, invite: Row) -> str:
+        if invite.used_at is not None and invite.for_machine:
+            return format_html("{} {}", show.badge("used"), show.relative(invite.used_at))
         if invite.used_at is not None:
             user = show.agent_link(invite.used_by, invite.terms) if invite.used_by else "an agent that is gone"
             return format_html("{} by {}, {}", show.badge("used"), user, show.relative(invite.used_at))
@@ -70,7 +78,11 @@ class InviteAdmin(Section):
         return show.link("Cancel", "cancel_invite", invite.id, style="button small") if is_open else ""
 
     def routes(self) -> list[URLPattern]:
-        return [self.route("new", self.make, "invite"), self.route("<int:key>/cancel", self.cancel, "cancel_invite")]
+        return [
+            self.route("new", self.make, "invite"),
+            self.route("machine", self.make_for_machine, "invite_machine"),
+            self.route("<int:key>/cancel", self.cancel, "cancel_invite"),
+        ]
 
     def make(self, request: HttpRequest) -> HttpResponse:
         return Action(
@@ -81,6 +93,17 @@ class InviteAdmin(Section):
             outcome=_join_line,
             back=reverse("admin:invites"),
             form=InviteForm,
+        ).respond(request)
+
+    def make_for_machine(self, request: HttpRequest) -> HttpResponse:
+        return Action(
+            machines.invite_machine,
+            title="Invite a machine",
+            consequence="You get a line that puts every session of one machine on the phone.",
+            button="Make the invite",
+            outcome=_machines_join_line,
+            back=reverse("admin:machines"),
+            form=MachineInviteForm,
         ).respond(request)
 
     def cancel(self, request: HttpRequest, key: int) -> HttpResponse:
@@ -104,3 +127,8 @@ def _join_line(invite: Invited) -> Secret:
     advice = "Run this line in the agent's folder" + ("." if name else ", and add `--name` with a name for it.")
     line = join_line(invite["code"])
     return Secret(f"Invite for {name or 'an agent'}", advice, line, reverse("admin:invites"), join_warning())
+
+
+def _machines_join_line(invite: Invited) -> Secret:
+    title, advice = f"Invite for the machine {invite['name']}", "Run this line there, and then `trunkline setup`."
+    return Secret(title, advice, join_line(invite["code"]), reverse("admin:machines"), join_warning())

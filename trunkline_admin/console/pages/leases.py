@@ -1,5 +1,6 @@
 """The leases that are held now, and releasing one."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
@@ -8,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
-from phonebook import leases
+from phonebook import lease_queue, leases
 from phonebook.models import Lease
 from trunkline_admin.console.actions import Action, out_of_date
 from trunkline_admin.console.listing import Row, Section
@@ -16,16 +17,27 @@ from trunkline_admin.console.templatetags import console as show
 from trunkline_core import dialect
 
 
+def with_queues(held: Iterable[Row]) -> list[Row]:
+    """Gives each lease the names of those who wait for it, in their order."""
+    rows, queues = list(held), lease_queue.names_by_lease(dialect.database_now())
+    for lease in rows:
+        lease.queue = queues[lease.name]
+    return rows
+
+
 class LeaseAdmin(Section):
     section, noun = "leases", "lease"
     when_empty = "No lease is held. An agent claims a shared thing with `trunkline lease take ci/runner`."
-    list_display = ["lease", "held_by", "expires", "tenure", "buttons"]
+    list_display = ["lease", "held_by", "waiting", "expires", "tenure", "buttons"]
     ordering = ["name"]
     search_fields = ["name", "note", "holder__name"]
     search_help_text = "Name, note or holder"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return leases.held(dialect.database_now())
+
+    def complete(self, rows: list[Row]) -> None:
+        with_queues(rows)
 
     def html_id(self, row: Row) -> str:
         """Each tenure is a row of its own, so that a button under the pointer never comes to mean the next."""
@@ -39,6 +51,9 @@ class LeaseAdmin(Section):
     @admin.display(ordering="holder__name")
     def held_by(self, lease: Row) -> str:
         return show.agent_link(lease.holder, lease.terms)
+
+    def waiting(self, lease: Row) -> str:
+        return show.line(", ".join(lease.queue))
 
     @admin.display(ordering="expires_at")
     def expires(self, lease: Lease) -> str:

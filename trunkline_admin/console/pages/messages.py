@@ -13,6 +13,7 @@ from django.utils.html import format_html, format_html_join
 
 from calls import overview
 from calls.models import Delivery, Message
+from phonebook.models import Agent
 from phonebook.names import OPERATOR
 from trunkline_admin.console import long_bodies, search
 from trunkline_admin.console.listing import (
@@ -26,7 +27,8 @@ from trunkline_admin.console.listing import (
     sought_terms,
     unacked_deliveries,
 )
-from trunkline_admin.console.pages.conversation import address_of, with_details
+from trunkline_admin.console.message_facts import with_details
+from trunkline_admin.console.pages.conversation import address_of
 from trunkline_admin.console.pages.files import long_body
 from trunkline_admin.console.templatetags import console as show
 from trunkline_core import clock
@@ -41,8 +43,11 @@ LONGEST_STEP_IDS = 32_000
 class Sender(AgentFilter):
     title, parameter_name, label = "From anyone", "from", "From"
     options = {OPERATOR: "From the operator"}
+    agents = Agent.objects.without_operator()
 
     def condition(self, choice: str) -> Q:
+        if choice == OPERATOR:
+            return Q(sender=None) | Q(sender__in=Agent.objects.operator())
         return Q(sender_id=as_id(choice)) if choice else Q()
 
 
@@ -52,10 +57,18 @@ class Reader(AgentFilter):
 
 class Kind(Filter):
     title, parameter_name = "Any kind", "kind"
-    options = {"unacked": "Unacked", "crossed": "Crossed", "files": "With files", "system": "System"}
+    options = {
+        "unacked": "Unacked",
+        "crossed": "Crossed",
+        "questions": "Questions",
+        "files": "With files",
+        "system": "System",
+    }
 
     def condition(self, choice: str) -> Q:
-        return {"files": Q(has_files=True), "system": Q(kind="system")}.get(choice, Q())
+        return {"questions": Q(is_question=True), "files": Q(has_files=True), "system": Q(kind="system")}.get(
+            choice, Q()
+        )
 
 
 class Period(Filter):
@@ -189,6 +202,7 @@ def _marks(message: Message) -> str:
     deliveries = message.deliveries.all()
     marks = {
         ("system", ""): message.kind == "system",
+        ("question", ""): message.is_question,
         ("files", ""): message.has_files,
         ("crossed", "warn"): any(delivery.crossed for delivery in deliveries),
         ("unacked", "info"): any(not (delivery.acked_at or delivery.agent.revoked_at) for delivery in deliveries),

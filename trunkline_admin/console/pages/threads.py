@@ -10,6 +10,7 @@ from calls.models import Message, Participant
 from phonebook.models import Agent
 from trunkline_admin.console.listing import AgentFilter, Filter, Row, Section, unacked_deliveries
 from trunkline_admin.console.pages.conversation import conversation
+from trunkline_admin.console.pages.needs_you import start_thread
 from trunkline_admin.console.search import Term
 from trunkline_admin.console.templatetags import console as show
 
@@ -34,6 +35,7 @@ class ThreadAdmin(Section):
     section, noun = "calls", "thread"
     is_found_by_id = True
     when_empty = 'No threads yet. An agent opens one with `trunkline ask NAME -m "Are you there?"`.'
+    buttons_above = {"Start a thread": "start_thread"}
     list_display = ["thread", "state", "length", "backlog", "last_activity"]
     list_filter = [State, Member]
     ordering = ["-last_activity_at"]
@@ -51,7 +53,8 @@ class ThreadAdmin(Section):
         unacked = dict(waiting.values_list("thread_id").annotate(Count("message_id", distinct=True)))
         lengths = dict(Message.objects.filter(thread_id__in=ids).values_list("thread_id").annotate(Count("id")))
         for thread in rows:
-            thread.members = list(members[thread.id].values())
+            roster = members[thread.id]
+            thread.members = [name if name in roster.present else f"{name} (left)" for name in roster.values()]
             thread.length, thread.unacked = lengths.get(thread.id, 0), unacked.get(thread.id, 0)
 
     @admin.display(ordering="id")
@@ -74,4 +77,4 @@ class ThreadAdmin(Section):
         return show.relative(thread.last_activity_at)
 
     def routes(self) -> list[URLPattern]:
-        return [self.route("<int:thread_id>/", conversation, "thread")]
+        return [self.route("<int:thread_id>/", conversation, "thread"), self.route("new", start_thread, "start_thread")]

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from calls.models import Thread
+from calls.models import Question, Thread
 from calls.overview import Backlog
 from trunkline.terminal import plain
 from trunkline_admin.console import search
@@ -17,6 +17,8 @@ from trunkline_admin.console.search import Term
 from trunkline_core import clock
 
 MARKS_PER_TEXT = 1_000
+# The ends of a question whose stored names do not speak for themselves.
+OUTCOMES = {"expired": "its deadline passed", "hungup": "closed by a hangup", "passed": "passed on"}
 
 register = template.Library()
 register.filter("size", plain.size)
@@ -91,7 +93,19 @@ def link(text: object, route: str, *arguments: object, style: str = "") -> SafeS
 
 @register.filter
 def agent_link(agent: Any, terms: Sequence[Term] = ()) -> SafeString:
+    if getattr(agent, "is_operator", False):
+        return format_html("<b>{}</b>", agent.name)
     return link(_with_marks(agent.name, terms, line), "agent", agent.id, style="name")
+
+
+@register.filter
+def agent_summary(agent: Any, terms: Sequence[Term] = ()) -> SafeString:
+    """Its name and roles, and under them its status and, for a seat, its place."""
+    roles = marked(" ".join(f"@{role}" for role in agent.role_names), terms)
+    place = " · ".join(filter(None, map(agent.whereabouts.get, ("machine", "folder", "branch"))))
+    notes = ([marked(note, terms)] for note in (agent.status, place) if note)
+    below = format_html_join("", '<span class="note">{}</span>', notes)
+    return format_html('{} <span class="quiet">{}</span>{}', agent_link(agent, terms), roles, below)
 
 
 def thread_link(thread: Thread, terms: Sequence[Term] = (), style: str = "") -> SafeString:
@@ -100,17 +114,34 @@ def thread_link(thread: Thread, terms: Sequence[Term] = (), style: str = "") -> 
 
 @register.filter
 def presence_badges(agent: Any) -> SafeString:
-    if getattr(agent, "revoked_at", None):
+    if agent.revoked_at:
         return badge("revoked")
-    listening = badge("listening", "good") if agent.listening else badge("not listening")
-    return listening if agent.pause_reason is None else format_html("{} {}", listening, badge("paused", "warn"))
+    presence = agent.whereabouts.get("presence")
+    badges = {
+        ("working", "good"): presence == "working",
+        ("idle, can be woken", "good"): presence == "idle" and agent.whereabouts["wakeable"],
+        ("idle, cannot be woken", ""): presence == "idle" and not agent.whereabouts["wakeable"],
+        ("away", ""): presence == "away",
+        ("listening", "good"): agent.listening and presence != "idle",
+        ("not listening", ""): not agent.listening and presence is None,
+        ("in a loop", "bad"): agent.looping,
+        ("paused", "warn"): agent.pause_reason is not None,
+    }
+    return format_html_join(" ", "{}", ([badge(*words)] for words, applies in badges.items() if applies))
+
+
+@register.filter
+def outcome(question: Question) -> str:
+    return OUTCOMES.get(question.outcome or "", question.outcome or "open")
 
 
 @register.filter
 def unacked(backlog: Backlog) -> SafeString:
     if not backlog.unacked:
         return format_html('<span class="quiet">{}</span>', "none unacked")
-    unseen = format_html(' <span class="quiet">({} unseen)</span>', f"{backlog.unseen:,}") if backlog.unseen else ""
+    unseen = (
+        format_html(' <span class="quiet unseen">({} unseen)</span>', f"{backlog.unseen:,}") if backlog.unseen else ""
+    )
     return format_html("<b>{}</b> unacked{}", f"{backlog.unacked:,}", unseen)
 
 

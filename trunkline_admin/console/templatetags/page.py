@@ -11,11 +11,19 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from calls import operator_mail
 from trunkline_admin.console import form_keys
 
 REFRESH_SECONDS = 3
 
 register = template.Library()
+
+
+@register.simple_tag
+def waiting_count() -> str:
+    """What goes before the title of the browser's tab."""
+    count = operator_mail.count()
+    return f"({count:,}) " if count else ""
 
 
 @register.simple_tag(takes_context=True)

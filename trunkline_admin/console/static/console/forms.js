@@ -12,7 +12,7 @@ function saveDraft(field) {
 
 function restoreDraft(field) {
   const draft = JSON.parse(localStorage.getItem(DRAFT_PREFIX + field.dataset.draft));
-  field.value = draft?.text ?? field.defaultValue;
+  field.value = field.defaultValue || (draft?.text ?? "");
   if (draft) field.form.form_key.value = draft.key;
 }
 
@@ -46,3 +46,5 @@ addEventListener("submit", (event) => {
   if (event.timeStamp - submittedAt < DOUBLE_CLICK_MS) event.preventDefault();
   else submittedAt = event.timeStamp;
 });
+// The second half of a slow double click would land on the next page, where another question's button now stands.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());

@@ -1,4 +1,5 @@
-// A refresh does not move the row that the reader points at or has selected text in. What the rows say still changes.
+// A refresh does not move the row that the reader points at, types in or has selected text in.
+// What the rows say still changes.
 import { aroundRefresh } from "./live.js";
 
 const ROW = "#live :is(tr, li)[id]";
@@ -8,7 +9,8 @@ function rowInUse() {
   // On a touch screen, :hover stays on whatever was tapped last.
   const pointedAt = matchMedia("(hover: hover)").matches && document.querySelector(`${ROW}:hover`);
   const selection = getSelection();
-  return pointedAt || (!selection.isCollapsed && selection.anchorNode.parentElement?.closest(ROW));
+  const typedIn = document.activeElement.matches("textarea") && document.activeElement.closest(ROW);
+  return typedIn || pointedAt || (!selection.isCollapsed && selection.anchorNode.parentElement?.closest(ROW));
 }
 
 // Gives the fresh list the rows that are shown, in their order, and then the new ones. Says whether that changed it.

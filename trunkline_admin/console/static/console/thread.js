@@ -11,8 +11,10 @@ function isAtEnd() {
   return !conversation().later && scrollY + innerHeight > document.documentElement.scrollHeight - SLACK_PX;
 }
 
+// It does not scroll a selection away, or a button that the reader is about to press.
 function isFollowing() {
-  return isAtEnd() && getSelection().isCollapsed;
+  const inUse = matchMedia("(hover: hover)").matches ? ".answering:is(:hover, :focus-within)" : ".answering:focus-within";
+  return isAtEnd() && getSelection().isCollapsed && !document.querySelector(inUse);
 }
 
 if (news) {
