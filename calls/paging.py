@@ -109,9 +109,9 @@ def message_view(
         view["choices"] = links.choices.split("\n")
     if links.question_id:
         view["questionId"] = links.question_id
-    if links.effect == Effect.PROGRESS:
+    if links.effect and links.effect == Effect.PROGRESS:
         view["progress"] = True
-    elif links.effect in (Effect.DECLINE, Effect.PASS):
+    elif links.effect and links.effect in (Effect.DECLINE, Effect.PASS):
         view["declined"] = True
     return view
 
@@ -152,10 +152,7 @@ def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, Mes
             view["recipient"] = next((name for agent_id, name in names.items() if agent_id != caller.id), caller.name)
             view["receipts"] = {}
             own.append(letter.id)
-    deliveries = Delivery.objects.filter(message_id__in=own).order_by("id")
-    for message_id, agent_id, crossed, shown_at, acked_at in deliveries.values_list(
-        "message_id", "agent_id", "crossed", "shown_at", "acked_at"
-    ):
+    for message_id, agent_id, crossed, shown_at, acked_at in sql.receipts(own) if own else ():
         view = views[message_id]
         reader = members[view["threadId"]][agent_id]
         view["receipts"][reader] = receipt(shown_at, acked_at)

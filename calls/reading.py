@@ -2,8 +2,9 @@
 
 from calls import attachments, mailbox, paging, sql, threads
 from calls import serializers as s
-from calls.models import Attachment
+from calls.models import Attachment, Message
 from phonebook import names
+from trunkline_core import limits
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation
 
@@ -14,21 +15,20 @@ def history(
     *,
     thread_id: int,
     after_id: int = 0,
-    before_id: int | None = None,
+    before_id: int = limits.LARGEST_ID,
     limit: int = 100,
     newest: bool = False,
     page_chars: int | None = None,
 ) -> s.Messages:
-    in_range = threads.readable_in(caller, thread_id).filter(id__gt=after_id)
+    below = min(before_id, threads.readable_below(caller, thread_id))
     mailbox.note_reading(caller)
-    if before_id is not None:
-        in_range = in_range.filter(id__lt=before_id)
     most = paging.most_on_page(page_chars, limit)
-    ids = list(in_range.order_by("-id" if newest else "id").values_list("id", flat=True)[:most])
-    page = paging.show(caller, sql.letters(caller.id, ids), page_chars)
+    letters = sql.letters_in(caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
+    page = paging.show(caller, letters, page_chars)
     reply: s.Messages = {"messages": page[::-1] if newest else page}
     if page_chars is not None:
-        reply["more"] = (len(ids) if len(ids) < most else in_range.count()) - len(page)
+        in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id, id__lt=below)
+        reply["more"] = (len(letters) if len(letters) < most else in_range.count()) - len(page)
     return reply
 
 

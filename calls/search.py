@@ -35,7 +35,8 @@ def search(
     """A thread whose subject matches is found as its first message."""
     own, scope = Participant.objects.filter(agent_id=caller.id), Message.objects.all()
     if thread_id is not None:
-        own, scope = own.filter(thread_id=thread_id), threads.readable_in(caller, thread_id)
+        own = own.filter(thread_id=thread_id)
+        scope = scope.filter(thread_id=thread_id, id__lt=threads.readable_below(caller, thread_id))
     if sender is not None:
         scope = scope.filter(_written_by(sender))
     scope = scope.filter(Exists(own.filter(thread_id=OuterRef("thread_id")).exclude(left_after__lt=OuterRef("id"))))

@@ -1,4 +1,4 @@
-"""Hand-written SQL, for a send, a read and an ack: through the ORM they run at half the rate (docs/performance.md)."""
+"""Hand-written SQL, for sending, reading and acking: the ORM runs them at half the rate (docs/performance.md)."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -175,6 +175,25 @@ def letters(reader_id: int, message_ids: Sequence[int]) -> list[Letter]:
     )
     by_id = {row[0]: Letter._make(row) for row in found}
     return [by_id[message_id] for message_id in message_ids if message_id in by_id]
+
+
+def letters_in(reader_id: int, thread_id: int, ids: range, limit: int, *, newest_first: bool) -> list[Letter]:
+    found = rows(
+        f"{_LETTER} calls_message m LEFT JOIN calls_delivery d ON d.message_id = m.id AND d.agent_id = %s"
+        f" {_THREAD_AND_SENDER} WHERE m.thread_id = %s AND m.id > %s AND m.id < %s"
+        f" ORDER BY m.id {'DESC' if newest_first else ''} LIMIT %s",
+        [reader_id, thread_id, ids.start - 1, ids.stop, limit],
+    )
+    return list(map(Letter._make, found))
+
+
+def receipts(message_ids: Sequence[int]) -> list[Any]:
+    """Each delivery's message, reader, `crossed`, and times of showing and of the ack."""
+    return rows(
+        "SELECT message_id, agent_id, crossed, shown_at, acked_at FROM calls_delivery"
+        f" WHERE message_id IN ({places(len(message_ids))}) ORDER BY id",
+        message_ids,
+    )
 
 
 def backlog(agent_id: int, *, thread_id: int | None = None, after_id: int = 0) -> list[UnackedFrom]:

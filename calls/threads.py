@@ -8,8 +8,8 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from calls import serializers as s
-from calls import sql
-from calls.models import Message, Participant, Thread
+from calls import sql, thread_sql
+from calls.models import Participant, Thread
 from calls.sql import Conversation
 from phonebook import names
 from trunkline_core import clock
@@ -44,13 +44,11 @@ def no_such_message(message_id: int) -> Refusal:
     return Refusal("NOT_FOUND", f"you have no message #{message_id}: {cure}")
 
 
-def readable_in(caller: Caller, thread_id: int) -> QuerySet[Message]:
-    """Refuses a thread that the caller never was in."""
-    own = Participant.objects.filter(thread_id=thread_id, agent_id=caller.id).values_list("left_after").first()
-    if own is None:
+def readable_below(caller: Caller, thread_id: int) -> int:
+    """One who has left reads nothing newer. Refuses a thread that the caller never was in."""
+    if (below := thread_sql.readable_below(caller.id, thread_id)) is None:
         raise no_such_thread(thread_id)
-    messages = Message.objects.filter(thread_id=thread_id)
-    return messages if own[0] is None else messages.filter(id__lte=own[0])
+    return below
 
 
 def can_read(caller: Caller, message_id: int) -> bool:
@@ -142,18 +140,9 @@ def _set_state(thread_id: int, open_hour: int | None, **columns: Any) -> None:
 
 @Operation("threads", "List your threads, latest activity first.", s.ThreadsInput, writes=False, lengthy=True)
 def list_threads(caller: Caller, *, status: str = "open", limit: int | None = None) -> s.Threads:
-    since, mine = active_since(), Participant.objects.filter(agent_id=caller.id, left_after=None)
-    if status == "open":
-        mine = mine.filter(open_hour__gte=hour_of(since))
-    threads = Thread.objects.filter(id__in=mine.values("thread_id")).order_by("-last_activity_at", "-id")
-    if status == "open":
-        threads = threads.filter(last_activity_at__gte=since)
-    elif status == "ended":
-        threads = threads.exclude(ended_at=None, last_activity_at__gte=since)
-    listed = views(threads[:limit], since)
-    if limit is None:
-        return {"threads": listed}
-    return {"threads": listed, "more": threads.count() - limit if len(listed) == limit else 0}
+    since = active_since()
+    found, more = thread_sql.of_agent(caller.id, status, since, hour_of(since), limit)
+    return {"threads": _shapes(found, since)} if limit is None else {"threads": _shapes(found, since), "more": more}
 
 
 def view(thread_id: int) -> s.ThreadShape:
@@ -161,9 +150,10 @@ def view(thread_id: int) -> s.ThreadShape:
 
 
 def views(threads: QuerySet[Thread], since: int) -> list[s.ThreadShape]:
-    found = list(
-        threads.values_list("id", "subject", "opened_at", "last_activity_at", "ended_at", "ended_by_id", "end_note")
-    )
+    return _shapes(list(threads.values_list(*thread_sql.COLUMNS)), since)
+
+
+def _shapes(found: Sequence[Any], since: int) -> list[s.ThreadShape]:
     members = members_of([row[0] for row in found])
     result: list[s.ThreadShape] = []
     for thread_id, subject, opened_at, last_activity_at, ended_at, ended_by_id, end_note in found:
@@ -187,10 +177,9 @@ def views(threads: QuerySet[Thread], since: int) -> list[s.ThreadShape]:
 
 def members_of(thread_ids: Collection[int]) -> dict[int, Roster]:
     members: defaultdict[int, Roster] = defaultdict(Roster)
-    ids, step = list(thread_ids), 10_000  # SQLite takes only so many parameters
+    ids, step = list(thread_ids), 1_000  # a database takes only so many parameters
     for start in range(0, len(ids), step):
-        rows = Participant.objects.filter(thread_id__in=ids[start : start + step]).order_by("position")
-        for thread_id, agent_id, name, left in rows.values_list("thread_id", "agent_id", "agent__name", "left_after"):
+        for thread_id, agent_id, name, left in thread_sql.members(ids[start : start + step]):
             members[thread_id][agent_id] = name
             if left is None:
                 members[thread_id].present.append(name)

@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 
 from mcp_bridge.origins import require_own_origin
+from mcp_bridge.plain_calls import answer_if_plain
 from mcp_bridge.tool_call import ToolCall
 from mcp_bridge.waits import cancel_if_asked
 from trunkline_core.errors import Refusal
@@ -26,6 +27,12 @@ async def answer(request: Incoming) -> Outgoing:
         return Outgoing.refusing(refusal)._replace(headers={**JSON_TYPE, "allow": "POST"})
     call = ToolCall(request)
     cancel_if_asked(request.credentials("bearer"), request.body)
+    reply = await answer_if_plain(call) or await _answer_by_sdk(call, request.body)
+    await call.require_caller()
+    return reply
+
+
+async def _answer_by_sdk(call: ToolCall, body: bytes) -> Outgoing:
     if not _sdk.cache_info().currsize:
         await call.require_caller()
     try:
@@ -33,10 +40,9 @@ async def answer(request: Incoming) -> Outgoing:
     except Exception:
         _sdk.cache_clear()  # it may have lacked only a file descriptor
         raise
-    reply: Outgoing = await sdk.answer(call, request.body)
-    if reply.status == 400 and (bare := _set_arguments_aside(call, request.body)):
+    reply: Outgoing = await sdk.answer(call, body)
+    if reply.status == 400 and (bare := _set_arguments_aside(call, body)):
         reply = await sdk.answer(call, bare)
-    await call.require_caller()
     return reply
 
 

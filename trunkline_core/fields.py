@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
+from rest_framework.fields import empty
 
 from trunkline_core import limits
 from trunkline_core.errors import invalid_fields
@@ -119,9 +120,20 @@ def shared(serializer: type[Input]) -> Input:
     return serializer()
 
 
+@lru_cache(maxsize=256)
+def _for_fields(serializer: type[Input], given: frozenset[str]) -> Input:
+    """Without the optional fields that are absent, for each of which DRF would raise and catch an exception."""
+    cut = serializer()
+    for name, field in list(cut.fields.items()):
+        if name not in given and not field.required and field.default is empty:
+            del cut.fields[name]
+    return cut
+
+
 def validate(serializer: type[Input], data: Mapping[str, Any]) -> dict[str, Any]:
+    given = frozenset(data.keys() & shared(serializer).fields.keys())
     try:
-        return dict(shared(serializer).run_validation(data))
+        return dict(_for_fields(serializer, given).run_validation(data))
     except ValidationError as error:
         broken = error.detail if isinstance(error.detail, dict) else {"request": error.detail}
         raise invalid_fields({str(field): list(_rules(rules)) for field, rules in broken.items()}) from None

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.db import Error, OperationalError, connection, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from trunkline_core import dialect
 from trunkline_core.errors import is_outage
@@ -92,8 +93,9 @@ class Workers:
             if len(jobs) == 1:
                 jobs[0].result = jobs[0].work()
             else:
+                database = transaction.get_connection()
                 for job in jobs:
-                    _run_in_savepoint(job)
+                    _run_in_savepoint(job, database)
 
 
 class CallersThread:
@@ -106,15 +108,22 @@ class CallersThread:
 Pool = Workers | CallersThread
 
 
-def _run_in_savepoint(job: Job) -> None:
+def _run_in_savepoint(job: Job, database: BaseDatabaseWrapper) -> None:
+    """Django names each savepoint anew, so SQLite would compile two statements for every job."""
+    earlier_hooks = len(database.run_on_commit)
+    dialect.rows("SAVEPOINT job")
     try:
-        with transaction.atomic():
-            job.result = job.work()
+        job.result = job.work()
+        dialect.rows("RELEASE SAVEPOINT job")
     except Exception as error:
         # A full disk may have undone the whole transaction, so no job of it may report success.
-        if is_outage(error) or connection.needs_rollback:
+        if is_outage(error):
             raise
         job.error = error
+        database.set_rollback(False)
+        dialect.rows("ROLLBACK TO SAVEPOINT job")  # this fails too, if the transaction is gone
+        dialect.rows("RELEASE SAVEPOINT job")
+        del database.run_on_commit[earlier_hooks:]
 
 
 def _reconnect() -> None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from trunkline.local.files import HOST, Folder, Running, Saved, new_key
 from trunkline.local.shared_port import SharedPort
 from trunkline.terminal import TrunklineError, __version__
+from trunkline_site.lean_imports import import_alone
 
 # A starter that only looks at the lock holds it for a moment.
 LOCK_SECONDS = 1
@@ -72,6 +73,7 @@ class LocalServer:
         import django
         from django.core.management import call_command
 
+        import_alone("rest_framework.compat")
         django.setup()
         call_command("serve", local=self)
 

@@ -29,7 +29,7 @@ HOT = {
     "empty inbox": (4, lambda it: it.ben.listen()),
     "ack": (5, lambda it: it.ann.ack(throughMessageId=it.shown)),
     "ack by id": (6, lambda it: it.ann.ack(messageIds=[it.shown])),
-    "history": (8, lambda it: it.ann.history(threadId=it.thread, newest=True, limit=3)),
+    "history": (7, lambda it: it.ann.history(threadId=it.thread, newest=True, limit=3)),
     "threads": (3, lambda it: it.ann.threads()),
 }
 WARM = {

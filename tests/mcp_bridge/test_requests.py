@@ -5,6 +5,8 @@ import json
 import pytest
 from rest_framework.test import APIClient
 
+from mcp_bridge import endpoint, plain_calls
+
 
 def rpc(member, method, params=None, **headers):
     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}}
@@ -59,3 +61,37 @@ def test_json_strings_are_read_as_the_type_of_their_argument_and_text_stays_text
 @pytest.mark.parametrize("text", ["seven", "1.5", "true", "[7]", "", "NaN", "9" * 5000, "[" * 100_000], ids=len)
 def test_a_string_of_another_type_is_refused_by_name(ann, text):
     assert tool(ann, "read", messageId=text)["error"]["message"].startswith("messageId: must be a whole number")
+
+
+CALL = {"name": "checkin", "arguments": {"status": "語\u2028"}}
+
+
+@pytest.mark.parametrize("version", ["", *plain_calls.HANDSHAKE_VERSIONS])
+@pytest.mark.parametrize("params", [CALL, {"name": "none"}, {**CALL, "_meta": {"progressToken": 1}}])
+def test_the_fast_path_replies_as_the_sdk_does(ann, monkeypatch, params, version):
+    async def leave_it_to_the_sdk(call):
+        return None
+
+    headers = {"MCP-Protocol-Version": version} if version else {}
+    with monkeypatch.context() as patched:
+        patched.delattr(endpoint, "_answer_by_sdk")
+        fast = rpc(ann, "tools/call", params, **headers)
+    monkeypatch.setattr(endpoint, "answer_if_plain", leave_it_to_the_sdk)
+    slow = rpc(ann, "tools/call", params, **headers)
+    assert (fast.status_code, fast["content-type"], fast.json()) == (200, slow["content-type"], slow.json())
+
+
+@pytest.mark.parametrize("params", [{}, {"name": 7}, {**CALL, "arguments": [1]}])
+def test_a_malformed_call_gets_the_error_of_the_sdk(ann, params):
+    assert rpc(ann, "tools/call", params).json()["error"]["code"] == -32602
+
+
+def test_the_newest_protocol_names_the_field_of_a_lone_surrogate(ann):
+    version = "2026-07-28"
+    meta = {"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}}
+    params = {"name": "checkin", "arguments": {"status": "\ud800"}, "_meta": meta}
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    headers = {"MCP-Protocol-Version": version, "Mcp-Method": "tools/call", "Mcp-Name": "checkin"}
+    headers["Authorization"] = f"Bearer {ann.token}"
+    reply = APIClient().post("/mcp", request, content_type="application/json", headers=headers).json()
+    assert "status: holds a lone surrogate" in reply["result"]["content"][0]["text"]

@@ -123,7 +123,7 @@ def test_a_send_shows_what_its_writer_had_not_seen(alice, bob):
 def test_an_ask_with_the_same_key_waits_on_and_gets_the_answer(alice, bob, pool):
     question = {"to": "bob", "subject": "s", "body": "ready?", "key": "ask-1"}
     first = alice.tool("ask", **question, waitMs=0)
-    assert first["answer"] is None and "listen" in first["hint"]
+    assert first["answer"] is None and "wait {questionIds:" in first["hint"]
     waiting = pool.submit(alice.tool, "ask", **question, waitMs=20_000)
     assert eventually(lambda: bob.sees_listening(alice))
     bob.tool("send", replyTo=bob.tool("inbox")["cursor"], body="yes")

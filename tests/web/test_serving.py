@@ -15,7 +15,7 @@ import httpx
 import psutil
 import pytest
 
-from tests.rig import Server, eventually
+from tests.rig import POSTGRES, Server, eventually
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and file modes")
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
@@ -184,3 +184,11 @@ def test_admin_imports_no_server_and_no_mcp(tmp_path):
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "django.db" in imported and not imported & {"mcp", "twisted", "uvicorn"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the memory map of a process")
+def test_a_server_loads_no_library_that_it_does_not_use(own_server):
+    own_server.agent().tool("inbox")
+    loaded = " ".join(mapping.path for mapping in psutil.Process(own_server.process.pid).memory_maps())
+    unused = ["cryptography", "charset_normalizer", "pydantic", "psycopg" if not POSTGRES else "autobahn"]
+    assert "libc" in loaded and [name for name in unused if name in loaded] == []

@@ -108,6 +108,11 @@ class Channel(http.HTTPChannel):
         self.addresses = {name: (end.host, end.port) for name, end in ends.items()}
         slow_clients.expect_request(self)
 
+    def writeHeaders(self, version: bytes, code: bytes, reason: bytes, headers: Any) -> None:
+        """In one piece: the transport checks each piece that it is given."""
+        lines = [b"%s: %s\r\n" % (name, value) for name, values in headers.getAllRawHeaders() for value in values]
+        self.write(b"".join([b"%s %s %s\r\n" % (version, code, reason), *lines, b"\r\n"]))  # type: ignore[no-untyped-call]
+
     def requestDone(self, request: Any) -> None:
         slow_clients.expect_request(self)
         super().requestDone(request)  # type: ignore[no-untyped-call]
@@ -128,6 +133,9 @@ class Factory(HTTPFactory):  # type: ignore[misc]
         channel = Channel()  # type: ignore[no-untyped-call]
         channel.factory = self
         return channel
+
+    def log(self, request: Any) -> None:
+        """Twisted would format a line of an access log, which daphne throws away."""
 
 
 class Encrypted(ProtocolWrapper):

@@ -20,6 +20,7 @@ from trunkline_admin.storage.opening import database_file, describe, open_databa
 from trunkline_core import environment
 from trunkline_core.errors import first_line
 from trunkline_site.entry import NAMED_SETTINGS, OUR_SETTINGS, chosen_settings
+from trunkline_site.lean_imports import import_alone
 from trunkline_site.local import LocalServer, unused_database
 from trunkline_site.server.certificate import certificate
 from trunkline_site.server.encryption import Listener
@@ -54,7 +55,6 @@ class Command(BaseCommand):
             raise ImproperlyConfigured(problem) from None  # the entry point prints it as one line
 
     def _serve(self, local: LocalServer | None) -> None:
-        _import_drf_alone()
         from trunkline_site.routing import router, settings_that_need_django
         from trunkline_site.server import open_files
         from trunkline_site.server.request_limits import RequestLimits
@@ -89,6 +89,8 @@ class Command(BaseCommand):
                 import_module("trunkline_site.server.metrics").serve(settings.BIND, settings.METRICS_PORT)
             connection.close()
             open_files.allow_many()
+            if settings.SERVER == "daphne":
+                import_alone("daphne.server")
             server = import_module(f"trunkline_site.server.{settings.SERVER}")
             application = RequestLimits(router(fast=True))
             sys.setswitchinterval(SWITCH_SECONDS)
@@ -105,15 +107,6 @@ class Command(BaseCommand):
 def _usage_error(message: str) -> NoReturn:
     """argparse would exit 2, which means "not yet" here."""
     raise ImproperlyConfigured(f"{message}: serve takes its settings from the environment, see `serve --help`")
-
-
-def _import_drf_alone() -> None:
-    """DRF imports these wherever they are installed: 15 MB that nothing here uses."""
-    unused = {"requests", "django.contrib.postgres"} - sys.modules.keys()
-    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
-    import_module("rest_framework.compat")
-    for name in unused:
-        del sys.modules[name]
 
 
 def _prepare_tls(*, shared: bool = False) -> None:
