@@ -69,19 +69,19 @@ def test_it_asks_codex_in_another_repository_by_role_and_gets_the_answer(stage, 
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_two_sessions_in_one_repository_keep_their_mail_apart(stage, harness):
     first, second = f"shop-{harness}", f"shop-{harness}-2"
-    stage.open_terminal(harness, folder="shop").prompt("I am the first")
+    stage.open_terminal(harness, folder="shop").prompt("WINDOW-1")
     await_presence(stage, {first: "wakeable"})
-    stage.open_terminal(harness, folder="shop").prompt("I am the second")
+    stage.open_terminal(harness, folder="shop").prompt("WINDOW-2")
     await_presence(stage, {first: "wakeable", second: "wakeable"})
 
-    leave_mail(stage, first, "for one")
-    leave_mail(stage, second, "for two")
+    leave_mail(stage, first, "MAIL-1")
+    leave_mail(stage, second, "MAIL-2")
 
     assert eventually(lambda: len(answers(stage)) == 2, PATIENCE)
-    assert sorted(answers(stage)) == [(first, "pong to for one"), (second, "pong to for two")]
-    pairs = [(who, what) for who in ("the first", "the second") for what in ("for one", "for two")]
+    assert sorted(answers(stage)) == [(first, "pong to MAIL-1"), (second, "pong to MAIL-2")]
+    pairs = [(who, what) for who in ("WINDOW-1", "WINDOW-2") for what in ("MAIL-1", "MAIL-2")]
     met = [(who, what) for who, what in pairs if any(who in each and what in each for each in stage.model.contexts)]
-    assert met == [("the first", "for one"), ("the second", "for two")]
+    assert met == [("WINDOW-1", "MAIL-1"), ("WINDOW-2", "MAIL-2")]
 
 
 @every_harness
