@@ -80,7 +80,11 @@ def stage(tmp_path, programs):
         return
     stage = Stage(tmp_path, programs)
     yield stage
-    print(*(each.screen().strip() for each in stage.terminals), *(news[-700:] for news in stage.model.heard), sep="\n---\n")
+    print(
+        *(each.screen().strip() for each in stage.terminals),
+        *(news[-700:] for news in stage.model.heard),
+        sep="\n---\n",
+    )
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ class Stage:
 
     def run_headless(self, harness, prompt, *flags, folder="project", **env):
         done = subprocess.run(
-            [harness, *HEADLESS[harness], prompt, *flags],
+            [harness, *HEADLESS[harness], *flags, prompt],
             env=self.machine.env | env,
             cwd=self.machine.folder(folder),
             stdin=subprocess.DEVNULL,

@@ -146,6 +146,60 @@ def test_a_session_keeps_its_seat_through_clear_and_is_away_once_it_is_killed(st
     await_presence(stage, {seat: "away"}, 60)
 
 
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_resumed_session_gets_its_own_seat_back(stage, harness):
+    stage.run_headless(harness, "hello", folder="shop")
+    stage.run_headless(harness, "hello", folder="shop", TRUNKLINE_NAME="chosen")
+    await_presence(stage, {f"shop-{harness}": "away", "chosen": "away"}, 60)
+
+    resume = {"claude": ["--continue"], "codex": ["resume", "--last"]}[harness]
+    stage.run_headless(harness, order("checkin", status="resumed"), *resume, folder="shop")
+
+    assert {name: seat["status"] for name, seat in seats(stage).items() if seat["status"]} == {"chosen": "resumed"}
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_it_is_briefed_after_compaction_and_a_second_window_may_choose_its_name(stage, harness):
+    terminal = stage.open_terminal(harness, folder="shop")
+    terminal.prompt("hello")
+    await_presence(stage, {f"shop-{harness}": "wakeable"})
+
+    terminal.type("/compact")
+    terminal.see("ompacted")
+    terminal.type("AFTERWARDS")
+    stage.heard("AFTERWARDS")
+    assert stage.model.contexts[-1].count(f"you are shop-{harness}.") == 1
+
+    stage.machine.env["TRUNKLINE_NAME"] = "chosen"
+    second = stage.open_terminal(harness, *["--no-daemon"] * (harness == "codex"), folder="shop")
+    del stage.machine.env["TRUNKLINE_NAME"]
+    second.prompt("hello")
+    await_presence(stage, {f"shop-{harness}": "wakeable", "chosen": "wakeable"}, 40)
+
+
+@pytest.mark.parametrize("harness", ["gemini"])
+def test_the_relay_keeps_the_seat_of_a_session_that_has_no_waiter(stage, harness):
+    stage.open_terminal(harness, folder="shop").prompt("hello")
+    stage.heard("hello")
+    time.sleep(60)  # a hold lasts 45 s; that a killed session does go away is tested above
+    assert seats(stage)["shop-gemini"]["presence"] == "idle"
+
+
+@pytest.mark.parametrize("harness", ["claude"])
+def test_a_session_that_is_open_during_setup_does_not_undo_it(stage, harness):
+    stage.machine.ok("setup", "--remove")
+    terminal = stage.open_terminal(harness, folder="shop")
+    stage.machine.ok("setup")
+    written, process = stage.machine.settings("../.claude.json"), psutil.Process(terminal.process_id())
+
+    terminal.type("/exit")
+
+    assert eventually(lambda: not process.is_running(), PATIENCE)
+    rewritten = stage.machine.settings("../.claude.json")
+    assert rewritten != written
+    assert rewritten["mcpServers"] == written["mcpServers"]
+
+
 @pytest.mark.parametrize("harness", ["claude"])
 def test_a_project_that_is_set_up_as_well_gets_each_notice_once(stage, harness):
     stage.machine.ok("setup", harness, cwd=stage.machine.folder("shop"))

@@ -43,6 +43,8 @@ def define(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     findings = []
     for finding in _examine(args.as_name):
+        if finding in findings:  # two agents are on one server
+            continue
         findings.append(finding)
         if not args.json:
             output.say(plain.escape(f"{finding.status:<5}{finding.check}: {finding.message}"))

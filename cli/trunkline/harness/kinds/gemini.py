@@ -46,7 +46,7 @@ class Gemini(Harness):
         layout.add_hooks(settings, layout.handlers(powershell=True, name="trunkline", timeout=milliseconds))
         layout.add_guide(layout.file("GEMINI.md", "GEMINI.md"))
         layout.reads_comments = True
-        layout.steps.append("Gemini CLI starts no MCP server in a folder that you have not trusted")
+        layout.steps.append("trust each folder when Gemini CLI asks: it starts no MCP server in any other")
         if os.environ.get("TRUNKLINE_TOKEN", "").strip():
             layout.steps.append("Gemini CLI keeps TRUNKLINE_TOKEN from its MCP servers: unset it, and use a profile")
 
