@@ -147,6 +147,14 @@ def test_a_stop_holds_against_the_background_and_removal_keeps_the_data(folder):
         local.start()
 
 
+def test_stop_ends_a_server_that_hangs(folder, monkeypatch):
+    local.configure(TRUNKLINE_SERVER="uvicorn")
+    local.enable()
+    os.kill(local.start().pid, signal.SIGSTOP)
+    monkeypatch.setattr(control, "STOP_SECONDS", 1)
+    assert "is stopped" in command("local", "stop").out
+
+
 def test_it_gives_way_to_a_newer_version_and_not_to_an_older(folder, tmp_path):
     local.enable()
     phone, newer = seat(), tmp_path / "newer"

@@ -220,15 +220,21 @@ def _end(**changes: bool) -> bool:
     with folder.editing() as saved:
         running = folder.running()
         folder.save(saved, generation=_new_generation(), **changes)
-    deadline = time.monotonic() + STOP_SECONDS
-    while _is_occupied(folder) and folder.running() in (running, None) and time.monotonic() < deadline:
-        time.sleep(LOOK_SECONDS)
+    _await_exit(folder, running)
     if running and folder.running() == running:
         import psutil
 
         with suppress(psutil.NoSuchProcess):
             psutil.Process(running.pid).kill()  # it hangs; all that it has confirmed is on disk
+        _await_exit(folder, running)
     return running is not None
+
+
+def _await_exit(folder: Folder, running: Running | None) -> None:
+    """Another server in its place counts as its exit."""
+    deadline = time.monotonic() + STOP_SECONDS
+    while _is_occupied(folder) and folder.running() in (running, None) and time.monotonic() < deadline:
+        time.sleep(LOOK_SECONDS)
 
 
 def _is_outdated(saved: Saved) -> bool:
