@@ -14,7 +14,7 @@ from trunkline_core.fields import Text
 
 NAME_CHARS, ROLE_CHARS = 31, 40
 RULE = "must be 2 to 31 lower-case letters, digits or hyphens, and cannot start with a hyphen"
-_NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,30}")
+NAME = re.compile(r"[a-z0-9][a-z0-9-]{1,30}")
 ROLE_RULE = "must be 1 to 40 letters, digits, hyphens, dots or underscores, such as reviewer"
 ROLE = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
 
@@ -29,7 +29,7 @@ def as_role(typed: str) -> str:
 
 
 def require_usable(name: str, field: str = "name") -> None:
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise invalid(field, RULE)
     if name == OPERATOR:
         raise Refusal("NAME_TAKEN", f'"{OPERATOR}" is kept for the person who runs the server: choose another name')
@@ -42,7 +42,7 @@ def find(name: str, field: str) -> int:
     if name == OPERATOR:
         raise Refusal("NOT_FOUND", f'"{OPERATOR}" is the person who runs the server, and no agent: name an agent')
     advice = _advice(name)
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise invalid(field, f"{RULE}; {advice}")
     raise Refusal("NOT_FOUND", f"no agent named {quoted(name)}: {advice}")
 

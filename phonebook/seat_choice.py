@@ -22,6 +22,8 @@ class Newcomer:
     machine: Machine
     harness: str
     folder: str
+    # All that the repository has now, if the client has said.
+    folders: set[str] | None
     session: str
     conversation: str
     name: str | None
@@ -35,6 +37,11 @@ class Newcomer:
     def own_seat(self) -> Seat | None:
         """The one that this session had last, unless another has taken it since."""
         return self.seats().filter(session_hash=self.session).first() if self.session else None
+
+    def inherits_from(self, seat: Seat) -> bool:
+        """Whether the seat's mail is for this session. That of a folder which is gone would wait for ever."""
+        is_gone = self.folders is not None and seat.folder not in self.folders
+        return (seat.folder == self.folder or is_gone) and not self.headless
 
     def may_take(self, seat: Seat) -> bool:
         return not seat.is_held(self.now) or seat.session_hash == self.session
@@ -76,10 +83,9 @@ def _free(newcomer: Newcomer, alike: QuerySet[Seat]) -> Seat | None:
     """Mail was left for whoever works in that folder, so another worktree gets a seat only without it."""
     free = {seat.agent_id: seat for seat in alike if newcomer.may_take(seat)}
     with_mail = signals.with_mail(list(free))
-    fitting = [free[key] for key in with_mail if free[key].folder == newcomer.folder and not newcomer.headless]
-    without = [seat for key, seat in free.items() if key not in with_mail]
-    fitting += sorted(without, key=lambda seat: seat.folder != newcomer.folder)
-    return fitting[0] if fitting else None
+    inherited = [free[key] for key in with_mail if newcomer.inherits_from(free[key])]
+    fitting = inherited or [seat for key, seat in free.items() if key not in with_mail]
+    return min(fitting, key=lambda seat: seat.folder != newcomer.folder, default=None)
 
 
 def _named(newcomer: Newcomer, name: str, repository: Repository) -> Seat:

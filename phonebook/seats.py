@@ -35,6 +35,7 @@ def take_seat(
     conversation: str | None = None,
     repository: str | None = None,
     repository_id: str | None = None,
+    worktrees: list[str] | None = None,
     origin: str | None = None,
     name: str | None = None,
     role: list[str] | None = None,
@@ -48,8 +49,9 @@ def take_seat(
     if session is None and not is_terminal:
         raise invalid("session", f"is required, unless harness is {SHELL}")
     ids = ["" if is_terminal or not given else tokens.digest(given) for given in (session, conversation)]
-    newcomer = Newcomer(machine, harness, folder, ids[0], ids[1], name, headless, dialect.database_now())
     path = repository or folder
+    folders = None if worktrees is None else {path, *worktrees}
+    newcomer = Newcomer(machine, harness, folder, folders, ids[0], ids[1], name, headless, dialect.database_now())
     seat = seat_choice.choose(newcomer, seat_choice.repository_of(machine, path, repository_id or path, origin))
     fresh = not is_terminal and not (seat.held_until and seat.session_hash == newcomer.session)
     if not is_terminal:

@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from rest_framework import serializers as drf
 
-from phonebook.names import ROLE, ROLE_RULE, as_role, name_field
+from phonebook.names import NAME, ROLE, ROLE_RULE, RULE, as_role, name_field
 from trunkline_core import limits
 from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, wait_field
 
@@ -32,10 +32,10 @@ class CheckinInput(Input):
         return _roles(typed)
 
 
-def _roles(typed: list[str]) -> list[str]:
+def _roles(typed: list[str], cure: str = "") -> list[str]:
     roles = list(map(as_role, typed))
     if not all(map(ROLE.fullmatch, roles)):
-        raise drf.ValidationError(f"each {ROLE_RULE}")
+        raise drf.ValidationError(f"each {ROLE_RULE}{cure}")
     return roles
 
 
@@ -54,6 +54,7 @@ class TakeSeatInput(RenewSeatInput):
     conversation = Text(limits.PATH_CHARS, required=False)
     repository = Text(limits.PATH_CHARS, required=False)
     repositoryId = Text(limits.PATH_CHARS, required=False)
+    worktrees = Items(Text(limits.PATH_CHARS), limits.WORKTREES, required=False)
     origin = Text(limits.PATH_CHARS, required=False)
     name = name_field(required=False)
     role = Text(limits.NOTE_CHARS, required=False)
@@ -65,13 +66,15 @@ class TakeSeatInput(RenewSeatInput):
         return harness
 
     def validate_name(self, name: str) -> str:
-        return name.strip().lower()
+        if not NAME.fullmatch(name := name.strip().lower()):
+            raise drf.ValidationError(f"{RULE}: correct TRUNKLINE_NAME")
+        return name
 
     def validate_role(self, typed: str) -> list[str]:
         roles = typed.replace(",", " ").split()
         if len(roles) > limits.ROLES_PER_AGENT:
             raise drf.ValidationError(f"has {len(roles)} roles and the limit is {limits.ROLES_PER_AGENT}")
-        return _roles(roles)
+        return _roles(roles, ": correct TRUNKLINE_ROLE")
 
 
 class LeaseNameInput(Input):

@@ -105,6 +105,21 @@ def test_mail_waits_for_the_next_session_but_not_for_a_headless_one(laptop, ann)
     assert "you are shop-claude-2. 1 unacked message from ann" in laptop.started().briefing
 
 
+def test_mail_for_a_worktree_waits_there_until_that_is_removed_and_follows_a_repository_that_moves(laptop, ann):
+    shop = repository(laptop.folder("shop"))
+    git(shop, "worktree", "add", shop.with_name("fix"))
+    laptop.started(folder="fix").end()
+    leave_mail(ann, "shop-claude")
+    assert laptop.started(folder="shop").relay().name == "shop-claude-2"
+
+    git(shop, "worktree", "remove", shop.with_name("fix"))
+    heir = laptop.started(folder="shop")
+    assert heir.relay().name == "shop-claude"
+    heir.end()
+    shop.rename(shop.with_name("store"))
+    assert laptop.started(folder="store").relay().name == "shop-claude"
+
+
 def test_a_resumed_session_gets_its_own_seat_back_if_that_is_free(laptop):
     first, second = laptop.started(), laptop.started()
     first.end(), second.end()

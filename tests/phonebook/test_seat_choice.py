@@ -146,7 +146,7 @@ def test_a_name_and_roles_can_be_chosen(laptop):
         ("ann", "NAME_TAKEN", "invited agent's"),
         ("shop-shell", "NAME_TAKEN", "plain terminals"),
         ("operator", "NAME_TAKEN", "the person"),
-        ("no spaces", "VALIDATION_ERROR", "lower-case"),
+        ("no spaces", "VALIDATION_ERROR", "TRUNKLINE_NAME"),
     ],
 )
 def test_a_name_that_is_not_to_be_had_is_refused(laptop, desktop, ann, name, code, words):

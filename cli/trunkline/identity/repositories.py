@@ -37,6 +37,16 @@ def checkout_of(folder: Path) -> Checkout:
     return Checkout(folder, folder)
 
 
+def worktrees(top: Path) -> list[Path]:
+    """The linked worktrees of this checkout's repository that still exist."""
+    git, found = _git_folder(top), []
+    if git:
+        shared = git if git == top / ".git" else git.parent.parent
+        with suppress(OSError):
+            found = [_pointer(file) for file in shared.glob("worktrees/*/gitdir")]
+    return [entry.parent for entry in found if entry and os.path.exists(entry)]
+
+
 def branch(top: Path) -> str:
     """Empty outside git, and for a detached head."""
     git = _git_folder(top)

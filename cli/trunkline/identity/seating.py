@@ -8,6 +8,7 @@ from trunkline.transport.connection import Connection
 MACHINE_INVITE_PREFIX = "tl-machine-"
 RENEW_SECONDS = 15
 BRANCH_CHARS = 255
+WORKTREES = 1_000
 
 
 class MachineJoined(TypedDict):
@@ -40,7 +41,7 @@ class State(TypedDict, total=False):
 
 
 class Wish(State, total=False):
-    """Who asks for a seat, and where. docs/api.md explains each field."""
+    """Who asks for a seat, and where. docs/seats.md explains each field."""
 
     harness: Required[str]
     folder: Required[str]
@@ -48,6 +49,7 @@ class Wish(State, total=False):
     conversation: str | None
     repository: str | None
     repositoryId: str | None
+    worktrees: list[str] | None
     origin: str | None
     name: str | None
     role: str | None
@@ -74,5 +76,13 @@ def leave(seat: Connection) -> None:
 
 def _sendable(fields: dict[str, Any]) -> dict[str, Any]:
     """A folder or a branch may be named in bytes that are no text, and that must not keep a session off the phone."""
-    texts = {name: v.encode(errors="backslashreplace").decode() for name, v in fields.items() if isinstance(v, str)}
-    return fields | texts | ({"branch": texts["branch"][:BRANCH_CHARS]} if "branch" in texts else {})
+    sendable = {name: _as_text(value) if isinstance(value, str) else value for name, value in fields.items()}
+    if branch := sendable.get("branch"):
+        sendable["branch"] = branch[:BRANCH_CHARS]
+    if worktrees := sendable.get("worktrees"):
+        sendable["worktrees"] = list(map(_as_text, worktrees)) if len(worktrees) <= WORKTREES else None
+    return sendable
+
+
+def _as_text(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -158,6 +158,7 @@ def _wish(harness: str, folder: str, name: str | None, role: str | None) -> Wish
         "folder": str(checkout.top),
         "repository": str(checkout.repository),
         "repositoryId": checkout.id,
+        "worktrees": None if harness == SHELL else [str(top) for top in repositories.worktrees(checkout.top)],
         "origin": checkout.origin and sessions.digest(checkout.origin),
         "branch": repositories.branch(checkout.top),
         "name": name,
