@@ -13,6 +13,11 @@ def start() -> int:
         if os.environ.get("TRUNKLINE_OFF") == "1" or quick_check.is_quiet(sys.argv[2], event):
             os._exit(0)  # nothing was written, and tidying up would add a tenth
 
+    from trunkline.commands import OWN_VERBS
     from trunkline.main import main
 
-    return main(event=event)
+    code = main(event=event)
+    # These verbs flush all that they print, and leave nothing to tidy up but a terminal's progress bar.
+    if sys.argv[1:] and sys.argv[1] in OWN_VERBS and "rich" not in sys.modules:
+        os._exit(code)
+    return code

@@ -28,8 +28,8 @@ FIRST = """
 ask wait send listen inbox ack pending cancel call add leave hangup threads history read save search lease phonebook
 checkin
 """
-_FOUND = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
-VERBS = list(dict.fromkeys([*FIRST.split(), *ELSEWHERE, *_FOUND]))
+OWN_VERBS = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
+VERBS = list(dict.fromkeys([*FIRST.split(), *ELSEWHERE, *OWN_VERBS]))
 
 
 def summary_of(verb: str) -> str:
