@@ -36,10 +36,16 @@ def role_in(name: str) -> str | None:
     return names.as_role(name) if name.startswith("@") and living_agent_id(name) is None else None
 
 
-def dial(caller: Caller, name: str, field: str = "to", planned: Counter[int] | None = None) -> Line:
+def dial(
+    caller: Caller, name: str, field: str = "to", planned: Counter[int] | None = None, taken: Collection[int] = ()
+) -> Line:
+    """For a role, a holder that is `taken` is the last resort."""
     if (role := role_in(name)) is None:
         return Line(caller, threads.find_peer(caller, name, field))
-    if (holder := pick_holder(role, [caller.id], planned or Counter())) is None:
+    holder = pick_holder(role, [caller.id, *taken], planned or Counter())
+    if holder is None and taken:
+        return dial(caller, name, field, planned)
+    if holder is None:
         raise roles.nobody_holds(role, caller.id)
     return Line(caller, holder.id, role)
 
@@ -50,6 +56,15 @@ def pick_holder(role: str, excluded: Collection[int], planned: Counter[int]) -> 
     owed = Question.objects.open().filter(peer_id__in=[holder.id for holder in holders])
     load = planned + Counter(dict(owed.values_list("peer_id").annotate(Count("id"))))
     return min(holders, key=lambda it: (it.away, it.paused, not it.listening, load[it.id]), default=None)
+
+
+def members_for(caller: Caller, named: Sequence[tuple[str, str]]) -> list[int]:
+    """The agents for these names, each with its field. A role brings a holder who is not among the others."""
+    ids = {place: dial(caller, *it).peer_id for place, it in enumerate(named) if role_in(it[0]) is None}
+    for place, (name, field) in enumerate(named):
+        if place not in ids:
+            ids[place] = dial(caller, name, field, taken=ids.values()).peer_id
+    return [ids[place] for place in sorted(ids)]
 
 
 @contextmanager

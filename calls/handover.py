@@ -8,11 +8,11 @@ from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from calls import attachments, dialing, question_sql, questions, sql
 from calls.dialing import Line, Reservation
-from calls.models import Delivery, Message, Question, Trouble
+from calls.models import Delivery, Effect, Message, Question, Trouble
 from calls.serializers import Ending
 from calls.sql import Links
 from calls.store import store_message
@@ -22,6 +22,8 @@ from trunkline_core.operations import Caller
 ROWS_PER_STEP = 50
 # How often, at most, a question that waits for an absent holder looks for a live one.
 LOOK_AGAIN_MS = clock.MINUTE
+# A question that can leave its peer's inbox without a word: never shown, and not also an answer that it waits for.
+UNHEARD = Q(shown_at=None) & ~Q(message__effect=Effect.ANSWER)
 WHY = {
     Trouble.DECLINED: "declined it",
     Trouble.LEFT: "left the thread",
@@ -91,7 +93,7 @@ def _trouble_of(row: Question, now: int) -> Trouble | None:
         return None
     if row.peer.away_since is not None:
         return Trouble.AWAY
-    return Trouble.SLOW if _delivery(row).filter(acked_at=None).exists() else None
+    return Trouble.SLOW if row.progress_id is None and _delivery(row).filter(acked_at=None).exists() else None
 
 
 def _is_overdue(row: Question, now: int) -> bool:
@@ -128,7 +130,7 @@ def _carry_out(plan: Plan, reservation: Reservation, now: int) -> bool:
     elif row.asker.revoked_at is not None:
         questions.end(it, "cancelled")
     elif _is_overdue(row, now):
-        _close(row, "expired", f"{peer} did not answer by the deadline. A late answer will come as ordinary mail")
+        _expire(row)
     elif trouble is None:
         it.update(due_at=row.deadline_at if (row.due_at or 0) <= now else row.due_at)
     elif successor:
@@ -138,22 +140,28 @@ def _carry_out(plan: Plan, reservation: Reservation, now: int) -> bool:
         it.update(trouble=Trouble.TOLD_AWAY, due_at=questions.earliest(row.deadline_at, look_again))
         return not was_told
     elif row.role:
-        _close(row, "unclaimed", f"{peer} {WHY[trouble]}, and no other holder of @{row.role} is left to try")
+        _close(it, row, "unclaimed", f"{peer} {WHY[trouble]}, and no other holder of @{row.role} is left to try")
     else:
-        _close(row, "revoked", f"{peer} {WHY[trouble]}. Ask another agent")
+        _close(it, row, "revoked", f"{peer} {WHY[trouble]}. Ask another agent")
     return False
 
 
-def _close(row: Question, outcome: Ending, why: str) -> None:
+def _expire(row: Question) -> None:
+    """For all who still owe it at once, so that a question to a group brings one notice too."""
+    rows = Question.objects.open().filter(message_id=row.message_id, thread_id=row.thread_id)
+    if peers := ", ".join(rows.order_by("id").values_list("peer__name", flat=True)):
+        _close(rows, row, "expired", f"{peers} did not answer by the deadline. A late answer will be ordinary mail")
+
+
+def _close(rows: QuerySet[Question], row: Question, outcome: Ending, why: str) -> None:
     conversation = sql.lock_conversation(row.thread_id)
     notice_id = questions.notify(conversation, row.asker_id, [row.message_id], f"closed, unanswered: {why}")
-    questions.end(Question.objects.filter(id=row.id), outcome, notice_id)
+    questions.end(rows, outcome, notice_id)
 
 
 def _withdraw(row: Question, news: str) -> None:
-    """A peer that was never shown the question need not hear of it."""
     conversation = sql.lock_conversation(row.thread_id)
-    if not _delivery(row).filter(shown_at=None).delete()[0] and row.trouble != Trouble.DECLINED:
+    if not _delivery(row).filter(UNHEARD).delete()[0] and row.trouble != Trouble.DECLINED:
         questions.notify(conversation, row.peer_id, [row.posed_id], news)
 
 

@@ -23,11 +23,11 @@ class Thread(models.Model):
 
 
 class Participant(models.Model):
-    """`peer` and `open_hour` repeat what other rows say, so that finding open calls does not grow with history."""
+    """`peer` and `open_hour` repeat what other rows say, so that finding open threads does not grow with history."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="participants", db_index=False)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
-    # 0 opened the call.
+    # 0 opened the thread.
     position = models.SmallIntegerField()
     # The other member; null in a group.
     peer = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="+", db_index=False)

@@ -65,16 +65,15 @@ def cancel(caller: Caller, *, message_id: int) -> s.Cancelled:
     if not asked.exists():
         raise not_your_question(message_id)
     rows = list(asked.filter(outcome=None).values_list("id", "posed_id", "peer_id"))
-    shown = Delivery.objects.filter(
-        message_id__in={row[1] for row in rows}, agent_id__in=[row[2] for row in rows], shown_at__isnull=False
-    )
+    posed = Delivery.objects.filter(message_id__in={row[1] for row in rows}, agent_id__in=[row[2] for row in rows])
+    told = posed.exclude(handover.UNHEARD)
     questions.end(asked, "cancelled", due_at=0)
     handover.settle_afterwards(caller, [row[0] for row in rows])
     switchboard.ring_on_commit([mailbox(caller.id)])
     return {
         "messageId": message_id,
         "cancelled": bool(rows),
-        "told": sorted(shown.values_list("agent__name", flat=True)),
+        "told": sorted(told.values_list("agent__name", flat=True)),
     }
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from calls import question_sql
-from calls.models import Effect, Question, Trouble
+from calls.models import Effect, Message, Question, Trouble
 from calls.question_sql import Owed
 from calls.serializers import Ending, MessageShape
 from calls.sql import Conversation, Links
@@ -91,7 +91,9 @@ def bearing_of(
         asker_reads = any(member.id == own.asker_id for member in conversation.members)
         own = question_sql.open_row(own.message_id) if asker_reads else None
     elif not posed and any(member.owes for member in conversation.members if member.id == caller.id):
-        own = question_sql.oldest_owed(caller.id, conversation.id)
+        # What release 0.3.0 stored may be a question, though it has no row.
+        may_be_one = reply_to and Message.objects.filter(id=reply_to, is_question=None).exists()
+        own = None if may_be_one else question_sql.oldest_owed(caller.id, conversation.id)
     return Bearing(Effect.ANSWER, row.message_id, row) if (row := _if_open(own)) else Bearing()
 
 

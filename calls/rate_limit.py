@@ -1,4 +1,4 @@
-"""Caps each agent's calls and sends over the last minute. Each server counts for itself."""
+"""Caps each agent's sends over the last minute. Each server counts for itself."""
 
 import math
 import threading
@@ -25,6 +25,6 @@ def spend(agent_id: int) -> None:
             times.popleft()
         if len(times) >= limit:
             seconds = math.ceil(times[0] + WINDOW_SECONDS - now)
-            message = f"more than {limit} calls and sends in a minute: wait {seconds} s, or put more in one message"
+            message = f"more than {limit} sends in a minute: wait {seconds} s, or put more in one message"
             raise Refusal("RATE_LIMITED", message, retry_after=seconds)
         times.append(now)

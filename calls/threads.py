@@ -85,7 +85,7 @@ def find_peer(caller: Caller, name: str, field: str = "to") -> int:
 
 
 def thread_id_with(caller: Caller, peer_id: int, *, any_will_do: bool = False) -> int | None:
-    """The one open call of these two, else their latest ended one. Never a group."""
+    """The one open thread of these two, else their latest ended one. Never a group."""
     since = active_since()
     open_ids = sql.open_thread_ids(caller.id, peer_id, since, hour_of(since))
     if len(open_ids) > 1 and not any_will_do:
@@ -99,7 +99,7 @@ def thread_id_with(caller: Caller, peer_id: int, *, any_will_do: bool = False) -
 def _ambiguous(thread_ids: list[int]) -> Refusal:
     newest = Thread.objects.filter(id__in=thread_ids[-AMBIGUOUS_LISTED:]).order_by("id")
     listed = ", ".join(f"#{thread.id} {names.quoted(thread.subject)}" for thread in newest)
-    message = f"{len(thread_ids)} calls with that agent are open: name one by its thread id, or reply to a message"
+    message = f"{len(thread_ids)} threads with that agent are open: name one by its thread id, or reply to a message"
     return Refusal("AMBIGUOUS_THREAD", f"{message}: {listed}", {"threadIds": thread_ids})
 
 

@@ -17,7 +17,9 @@ from trunkline_core import limits
 def rows_by_acks(question: MessageShape) -> list[Asked]:
     """For an `ask` that is repeated with a key that such a server stored."""
     thread_id, rows = question["threadId"], []
-    written = Message.objects.filter(thread_id=thread_id, kind="message").order_by("id").values_list("id", flat=True)
+    # One with an effect is progress, a decline, or the answer to a newer question.
+    plain = Message.objects.filter(thread_id=thread_id, kind="message", effect=None)
+    written = plain.order_by("id").values_list("id", flat=True)
     acks = Delivery.objects.filter(message_id=question["id"]).values_list("agent_id", "agent__name", "acked_after")
     for agent_id, name, acked_after in acks:
         answer_id = acked_after and written.filter(sender_id=agent_id, id__gt=acked_after).first()

@@ -16,7 +16,7 @@ from trunkline_core import clock, limits
 from trunkline_core.operations import Caller, NotYet, Operation, Outcome, R
 
 ROWS_LISTED = 100
-# Waits that begin this close together are one model's parallel calls, so neither is a sign that the other was dropped.
+# An `ask` this soon after a wait began is one of a model's parallel calls, and no sign that the other was dropped.
 PARALLEL_MS = 2 * clock.SECOND
 
 
@@ -28,6 +28,8 @@ class Watch:
     any_answer: bool = False
     ack: bool = True
     page_chars: int | None = None
+    # When its time is up, it gives the answers so far.
+    so_far: bool = True
     # A model's call, which its harness may drop without a word.
     droppable: bool = False
     news: News | None = None
@@ -60,7 +62,7 @@ def wait(
         watch = _on_all(caller, watch, again)
     if again and watch.question_ids:
         watch = replace(watch, news={"afterId": min(watch.question_ids), "ids": []})
-    return begin(caller, watch, _as_it_is)
+    return begin(caller, watch, _as_it_is, reads=True)
 
 
 def _on_all(caller: Caller, watch: Watch, again: bool) -> Watch:
@@ -85,20 +87,24 @@ def _as_it_is(waited: s.Waited) -> s.Waited:
     return waited
 
 
-def begin(caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R]) -> Outcome[R]:
+def begin(caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], *, reads: bool = False) -> Outcome[R]:
+    """One that `reads` takes over from the model's earlier waits, as any other way to read mail does."""
     sql.lock_mailboxes([caller.id])
     if watch.droppable and not caller.peeking:
-        watch = replace(watch, began_at=_note_waiting(caller))
+        watch = replace(watch, began_at=_note_waiting(caller, reads))
+    elif reads:
+        mailbox.note_reading(caller)
     return _look(caller, watch, as_reply)
 
 
-def _note_waiting(caller: Caller) -> int:
+def _note_waiting(caller: Caller, takes_over: bool) -> int:
     """Any later read or wait changes the mark, which tells this wait that its model has moved on."""
     now, since = clock.now(), _waiting_since(caller)
-    if since is not None and abs(now - since) <= PARALLEL_MS:
+    if since is not None and not takes_over and abs(now - since) <= PARALLEL_MS:
         return since
-    Cursor.objects.filter(agent_id=caller.id).update(waiting_since=now)
-    return now
+    mark = now if since is None else max(now, since + 1)
+    Cursor.objects.filter(agent_id=caller.id).update(waiting_since=mark)
+    return mark
 
 
 def _waiting_since(caller: Caller) -> int | None:
@@ -106,10 +112,10 @@ def _waiting_since(caller: Caller) -> int | None:
 
 
 def _look(
-    caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], so_far: s.Waited | None = None
+    caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], fallback: s.Waited | None = None
 ) -> Outcome[R]:
-    """Shows nothing until the wait is over. `so_far` is the reply if the server stops, or the client cancels."""
-    if so_far:
+    """Shows nothing until the wait is over. `fallback` is the reply if the server stops, or the client cancels."""
+    if fallback:
         sql.lock_mailboxes([caller.id])
     every_row = question_sql.asked(caller.id, watch.question_ids) or watch.read_rows()
     rows = [row for row in every_row if row.outcome != PASSED and row.id not in watch.old_rows]
@@ -117,13 +123,14 @@ def _look(
     news = watch.news or what_is_news(caller, thread_ids)
     interruptions = question_sql.interruptions(caller.id, thread_ids, news)
     if upgrading.adopt_answers(caller.id, [key for key, is_question in interruptions.items() if is_question is None]):
-        return _look(caller, watch, as_reply, so_far)
+        return _look(caller, watch, as_reply, fallback)
     answered = sum(row.outcome == "answered" for row in rows)
-    if interruptions or all(row.outcome for row in rows) or (answered and watch.any_answer) or not caller.may_wait:
+    is_over = interruptions or all(row.outcome for row in rows) or (answered and watch.any_answer)
+    if is_over or (watch.so_far and not caller.may_wait):
         return as_reply(_collect(caller, watch, rows, interruptions))
     watch = replace(watch, news=news)
-    so_far = {**(so_far or _without_mail(watch, rows)), "moreAnswers": answered}
-    return NotYet(as_reply(so_far), then=partial(_look, watch=watch, as_reply=as_reply, so_far=so_far))
+    fallback = {**(fallback or _without_mail(watch, rows)), "moreAnswers": answered}
+    return NotYet(as_reply(fallback), then=partial(_look, watch=watch, as_reply=as_reply, fallback=fallback))
 
 
 def what_is_news(caller: Caller, thread_ids: Collection[int]) -> News:
@@ -131,8 +138,10 @@ def what_is_news(caller: Caller, thread_ids: Collection[int]) -> News:
 
 
 def _without_mail(watch: Watch, rows: Sequence[Asked]) -> s.Waited:
-    open_ids = [] if watch.single else [row.id for row in rows if row.outcome is None][:ROWS_LISTED]
+    open_ids = [row.id for row in rows if row.outcome is None][:ROWS_LISTED]
     closed = [row for row in rows if row.outcome not in (None, "answered")]
+    if watch.single and open_ids:
+        open_ids, closed = [], []  # a group's question has not closed while a member may still answer
     return {
         "answers": [],
         "moreAnswers": 0,

@@ -86,7 +86,7 @@ def call(
 ) -> s.Opened:
     require_not_paused(caller)
     content = Content(**parts)
-    callees = [dialing.dial(caller, to).peer_id, *(dialing.dial(caller, name, "also").peer_id for name in also)]
+    callees = dialing.members_for(caller, [(to, "to"), *((name, "also") for name in also)])
     if len(set(callees)) < len(callees):
         raise invalid("also", "names an agent twice: name each member once")
     conversation = threads.open_thread(caller, callees, subject)
@@ -167,7 +167,7 @@ def enter_target(
         line = dialing.dial(caller, to)
         return dialing.Reservation([line]).enter(line, body)
     if to is not None and (thread_id := threads.thread_id_with(caller, threads.find_peer(caller, to))) is None:
-        raise Refusal("NOT_FOUND", f'you have no call with "{to}" yet: open one with `call` or `ask`')
+        raise Refusal("NOT_FOUND", f'you have no thread with "{to}" yet: open one with `call` or `ask`')
     return threads.enter(caller, thread_id or 0)
 
 

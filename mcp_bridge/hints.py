@@ -1,9 +1,10 @@
 """What a model should do next with a reply, with the ids filled in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from calls.serializers import Asked, Inbox, Messages, Opened, Page, Pending, Sent, Waited
+from calls.serializers import Asked, Inbox, Messages, Opened, Page, Pending, Sent, Waited, WaitInput
+from calls.waiting import ROWS_LISTED
 from mcp_bridge.listings import OWN_LISTING, PAGE_CHARS
 
 THREADS_OFFERED = 5
@@ -19,6 +20,8 @@ MORE_QUESTIONS = (("waitingFor", "moreWaitingFor"), ("owed", "moreOwed"))
 def hint_for(tool: str, reply: Any, arguments: Mapping[str, Any]) -> str:
     if tool == "history":
         own = _history(reply, backwards=arguments.get("newest") is True)
+    elif tool == "wait":
+        own = _waited(reply, WaitInput.as_meant(arguments).get("questionIds", ()))
     elif tool in OWN_LISTING:
         own = _next_page(tool, reply, arguments.get("offset", 0))
     else:
@@ -85,11 +88,18 @@ def _asked_one(reply: Asked) -> str:
     return f"no answer yet; the question stays: wait {{questionIds:[{reply['message']['id']}]}}, now or later"
 
 
-def _waited(reply: Waited) -> str:
+def _waited(reply: Waited, named: Sequence[int] = ()) -> str:
     if reply.get("leftInInbox"):
         return LEFT_IN_INBOX
     steps = [f"other mail came, unacked: {_beside(reply)}"] if reply["messages"] else []
-    if reply["moreAnswers"]:
+    if reply["more"] and not reply["messages"]:
+        steps.append("other mail came: see `inbox`")
+    # These include answers that were acked, in a reply that may have been lost.
+    reported = {it["questionId"] for it in reply["answers"]} | {it["messageId"] for it in reply["closed"]}
+    left = sorted({int(each) for each in named} - reported)
+    if len(reply["waitingFor"]) < ROWS_LISTED and set(left) - {row["messageId"] for row in reply["waitingFor"]}:
+        steps.append(f"more answers have come: wait {{questionIds:[{','.join(map(str, left))}]}}")
+    elif reply["moreAnswers"]:
         steps.append(f"{reply['moreAnswers']} more answers have come: `wait` gives them")
     elif reply["waitingFor"]:
         steps.append("those in waitingFor stay open: `wait` for them, now or later")
@@ -136,6 +146,5 @@ HINTS: dict[str, Callable[[Any], str]] = {
     "snapshot": _mail,
     "send": _unseen,
     "ask": _asked,
-    "wait": _waited,
     "call": _called,
 }

@@ -61,7 +61,7 @@ class Tool:
 
     def choose(self, arguments: dict[str, Any]) -> tuple[Operation, dict[str, Any] | Refusal]:
         """The operation to run and its input, or why not."""
-        if unknown := [name for name in arguments if name not in self.names]:
+        if unknown := [name for name in self.operation.input.as_meant(arguments) if name not in self.names]:
             rule = f"is not an argument of this tool, which takes {', '.join(self.names) or 'none'}"
             return self.operation, invalid_fields({name[:100]: [rule] for name in unknown[:10]})
         return self.operation, arguments

@@ -57,5 +57,5 @@ def nobody_holds(role: str, caller_id: int) -> Refusal:
     others = Role.objects.filter(agent__revoked_at=None).exclude(agent_id=caller_id)
     known = sorted(set(others.values_list("name", flat=True)))
     listed = ", ".join(f"@{name}" for name in known[:ROLES_NAMED]) + (" and more" if known[ROLES_NAMED:] else "")
-    cure = f"the roles of others are {listed}" if known else "no other agent has one: name an agent of the phonebook"
+    cure = f"the roles of others are {listed}" if known else "no other has any role, so name an agent of the phonebook"
     return Refusal("NOT_FOUND", f"no other agent has the role {quoted(role)}: {cure}", {"roles": known})

@@ -113,6 +113,11 @@ class Input(serializers.Serializer[Any]):
                 field.source = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
         return fields
 
+    @staticmethod
+    def as_meant(data: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Turns another way to write this input, which a model is likely to try, into the documented one."""
+        return data
+
 
 @cache
 def shared(serializer: type[Input]) -> Input:
@@ -131,6 +136,7 @@ def _for_fields(serializer: type[Input], given: frozenset[str]) -> Input:
 
 
 def validate(serializer: type[Input], data: Mapping[str, Any]) -> dict[str, Any]:
+    data = serializer.as_meant(data)
     given = frozenset(data.keys() & shared(serializer).fields.keys())
     try:
         return dict(_for_fields(serializer, given).run_validation(data))

@@ -1,12 +1,16 @@
 """What the operations on threads take."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from rest_framework.exceptions import ValidationError
 
 from phonebook.names import name_field
 from trunkline_core import limits
-from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, page_field, wait_field
+from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, page_field, shared, wait_field
+
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def body_field(**options: Any) -> Text:
@@ -64,9 +68,27 @@ class SendInThreadInput(SendInput):
     to = name_field(required=False, allow_null=True)
 
 
+class Period(Number):
+    """Documented as seconds. As on the command line, it may also be such as `10m` or `2h`."""
+
+    def __init__(self) -> None:
+        super().__init__(1, limits.DEADLINE_SECONDS, required=False)
+
+    def to_internal_value(self, data: Any) -> int:
+        if isinstance(data, str) and (length := re.fullmatch("([0-9]{1,9}) ?([smhd])", data.strip().lower())):
+            data = int(length[1]) * UNIT_SECONDS[length[2]]
+        return super().to_internal_value(data)
+
+
 class BatchQuestion(ContentInput):
     to = name_field()
     subject = Text(limits.SUBJECT_CHARS, required=False)
+
+    def to_internal_value(self, data: Any) -> Any:
+        for name in ("deadlineSeconds", "pickupSeconds"):
+            if isinstance(data, dict) and name in data:
+                raise ValidationError({name: ["holds for all the questions: give it beside them"]})
+        return super().to_internal_value(data)
 
 
 class WaitingInput(Input):
@@ -81,8 +103,17 @@ class AskInput(TargetedInput, WaitingInput):
     questions = Items(
         BatchQuestion(), limits.QUESTIONS_PER_ASK, too_many=": ask the rest in another call", required=False
     )
-    deadlineSeconds = Number(1, limits.DEADLINE_SECONDS, required=False)
-    pickupSeconds = Number(1, limits.DEADLINE_SECONDS, required=False)
+    deadlineSeconds = Period()
+    pickupSeconds = Period()
+
+    @staticmethod
+    def as_meant(data: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A list in `to` puts the question to each apart, as `ask ann ben` does."""
+        if not isinstance(data.get("to"), list) or not data["to"] or "questions" in data:
+            return data
+        content = {name: it for name, it in data.items() if name in shared(ContentInput).fields}
+        rest = {name: it for name, it in data.items() if name != "to" and name not in content}
+        return {**rest, "questions": [{**content, "to": to} for to in data["to"]]}
 
     def validate_questions(self, questions: list[Any]) -> list[Any]:
         if not questions:
@@ -93,6 +124,14 @@ class AskInput(TargetedInput, WaitingInput):
 class WaitInput(WaitingInput):
     questionIds = Items(Id(), limits.BATCH_MESSAGES, required=False)
     again = Flag(default=False)
+    soFar = Flag(default=True)
+
+    @staticmethod
+    def as_meant(data: Mapping[str, Any]) -> Mapping[str, Any]:
+        """If the ids were ignored under another name, the wait would take the answers to all questions."""
+        if "questionIds" in data:
+            return data
+        return {"questionIds" if name in ("ids", "messageIds") else name: it for name, it in data.items()}
 
 
 class PendingInput(Input):

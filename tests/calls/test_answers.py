@@ -1,5 +1,7 @@
 """Which message answers which question, and what `pending` says meanwhile."""
 
+from functools import partial
+
 import pytest
 
 from calls.models import Delivery, Message, Question
@@ -198,3 +200,18 @@ def test_prune_keeps_an_open_question_and_an_answer_that_waits(office, ann, ben,
     assert pruning.prune(days=0)["messages"] == 1
     assert ([row["excerpt"] for row in ben.pending()["owed"]], answers(ann.wait())) == (["first?"], {two[1]: "two"})
     assert (pruning.prune(days=0)["messages"], Question.objects.count()) == (1, 1)
+
+
+def test_questions_from_before_and_after_the_upgrade_do_not_get_each_others_answers(ann, ben, thread):
+    repeat = partial(ann.ask, to="ben", body="old?", key="k")
+    old = repeat()["message"]["id"]
+    Question.objects.all().delete()
+    Message.objects.update(is_question=None)
+    new = [ask(ann, "ben"), ask(ann, "ben")]
+    ben.mail()
+    ben.send(replyTo=new[0], body="new")
+    ben.ack(throughMessageId=new[1])
+    ben.send(replyTo=old, body="soon", progress=True)
+    assert repeat()["answer"] is None
+    ben.send(replyTo=old, body="old")
+    assert (repeat()["answer"]["body"], owed(ben)) == ("old", new[1:])

@@ -1,5 +1,7 @@
 """Deadlines, revoked and absent peers, and questions to a role."""
 
+from functools import partial
+
 import pytest
 
 from phonebook.models import Agent
@@ -200,3 +202,45 @@ def test_cancel_reaches_the_holder_that_has_it_now(reviewers, ann, ben, cat):
     (posed,) = cat.mail()
     assert ann.cancel(messageId=question)["told"] == ["cat"]
     assert notices(cat) == [f"question #{posed['id']} was cancelled by ann: do not answer it"]
+
+
+def test_a_question_to_a_group_expires_with_one_notice(office, ann, ben, cat, group):
+    question = ask(ann, threadId=group, deadlineSeconds=60)
+    later(office, MINUTE)
+    assert closed(ann.wait()) == (["expired", "expired"], ["system"])
+    assert [text.startswith(f"question #{question} closed, unanswered: ben, cat ") for text in notices(ann)] == [True]
+
+
+def test_an_ask_in_a_group_has_not_closed_while_a_member_may_answer(ann, ben, cat, group):
+    repeat = partial(ann.ask, threadId=group, body="ready?", key="k")
+    repeat()
+    cat.leave(threadId=group)
+    assert "closed" not in repeat()
+    ben.leave(threadId=group)
+    assert [row["state"] for row in repeat()["closed"]] == ["left", "left"]
+
+
+def test_progress_counts_as_picking_up_though_the_question_was_never_shown(office, reviewers, ann, ben, cat):
+    question = ask(ann, "@reviewer")
+    ben.send(replyTo=question, body="on it", progress=True)
+    later(office, PICKUP)
+    assert (owed(ben), owed(cat)) == ([question], [])
+
+
+@pytest.mark.parametrize("way", ["cancel", "pickup"])
+def test_a_question_that_is_also_an_answer_is_never_taken_back(office, reviewers, ann, ben, cat, way):
+    first = ask(ben, "ann")
+    ann.ack(throughMessageId=ann.mail()[0]["id"])
+    second = ask(ann, "@reviewer", "yes; and you?")
+    if way == "cancel":
+        assert ann.cancel(messageId=second)["told"] == ["ben"]
+    later(office, PICKUP)
+    assert answers(ben.wait()) == {first: "yes; and you?"}
+    assert [f"#{second}" in text for text in notices(ben)] == [True]
+
+
+@pytest.mark.parametrize(("to", "also"), [("@reviewer", "@reviewer"), ("@reviewer", "ben"), ("ben", "@reviewer")])
+def test_a_role_brings_a_further_holder_to_a_group(reviewers, ann, to, also):
+    assert sorted(ann.call(to=to, also=[also], subject="s")["thread"]["members"]) == ["ann", "ben", "cat"]
+    with refused("VALIDATION_ERROR", "twice"):
+        ann.call(to=to, also=[also, "@reviewer"], subject="s")

@@ -113,16 +113,18 @@ def test_a_question_in_answer_to_another_question_interrupts(ann, ben, asked):
 
 @pytest.mark.parametrize("verb", ["ask", "wait"])
 @pytest.mark.parametrize(
-    "moved_on", ["listen", "snapshot", "history", "read", "wait", "summary", "pending", "parallel"]
+    "moved_on", ["listen", "snapshot", "history", "read", "wait", "command", "ask", "summary", "pending", "parallel"]
 )
 def test_a_dropped_call_leaves_the_answer_once_its_model_has_moved_on(office, ann, ben, thread, verb, moved_on):
     parked = ann.park("ask", to="ben", body="ready?", **BY_MODEL)
     (question,) = ben.mail()
     if verb == "wait":
         parked = ann.park("wait", **BY_MODEL)
-    office.later(0 if moved_on == "parallel" else 30_000)
-    if moved_on in ("wait", "parallel"):
-        ann.wait(**BY_MODEL)
+    office.later(30_000 if moved_on == "ask" else 0)
+    if moved_on in ("wait", "command"):
+        ann.wait(fixed={"by_model": moved_on == "wait"})
+    elif moved_on in ("ask", "parallel"):
+        ask(ann, "ben", "and this?", **BY_MODEL)
     else:
         getattr(ann, moved_on)(threadId=thread, messageId=question["id"])
     answer = ben.send(replyTo=question["id"], body="yes")["message"]["id"]
@@ -130,3 +132,31 @@ def test_a_dropped_call_leaves_the_answer_once_its_model_has_moved_on(office, an
     still_waiting = moved_on in ("summary", "pending", "parallel")
     assert ben.receipts(answer) == {"ann": "acked" if still_waiting else "queued"}
     assert ("leftInInbox" in reply) != still_waiting
+
+
+def test_a_list_of_names_is_a_batch_and_a_deadline_may_have_a_unit(office, ann, ben, cat):
+    asked = ann.ask(to=["ben", "cat"], body="green?", deadlineSeconds="10m")
+    assert [(row["peer"], row["deadlineAt"] - office.now) for row in asked["waitingFor"]] == [
+        ("ben", 600_000),
+        ("cat", 600_000),
+    ]
+    assert bodies(ben.mail()) == bodies(cat.mail()) == ["green?"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"questions": [{"to": "ben", "body": "x", "deadlineSeconds": 5}]},
+        {"to": "ben", "body": "x", "deadlineSeconds": "soon"},
+        {"to": "ben", "body": "x", "deadlineSeconds": "31d"},
+    ],
+)
+def test_a_deadline_that_would_not_hold_is_refused(ann, ben, fields):
+    with refused("VALIDATION_ERROR", "deadlineSeconds"):
+        ann.ask(**fields)
+
+
+@pytest.mark.parametrize("name", ["ids", "messageIds"])
+def test_ids_under_another_name_do_not_take_every_answer(ann, ben, cat, asked, name):
+    answer_all(ben, cat)
+    assert list(answers(ann.wait(**{name: asked[:1]}))) == asked[:1]

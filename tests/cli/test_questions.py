@@ -8,6 +8,7 @@ import pytest
 from calls import handover
 from tests.cli.support import files_of, follow, out, refusal, reply, unacked
 from trunkline.commands.support import listing
+from trunkline.transport import connection
 
 
 def ask(asker, peer, body="Well?", **fields):
@@ -277,3 +278,29 @@ def test_the_person_is_asked_like_an_agent(office, ann):
     lines = out(ann.cli("ask", "Operator", "-m", "Deploy now?", "--choice", "yes", "--choice", "no", "--wait", 0), 2)
     choose()
     assert printed(out(follow(ann, lines[-1]))) == ["no"]
+
+
+def test_mail_that_does_not_fit_beside_an_answer_still_ends_the_wait(office, ann, ben):
+    first, _ = ask(ann, ben), ask(ann, ben)
+    ben.send(replyTo=first, body="x" * 30_000)
+    ben.send(to="ann", body="Which one?")
+    lines = out(ann.cli("wait", "--wait", 3), 3)
+    assert [request.url.path for request in office.exchange.requests] == ["/api/wait", "/api/cursor"]
+    assert printed(out(follow(ann, lines[-1]))) == ["Which one?"]
+
+
+def test_an_answer_does_not_count_as_shown_before_the_wait_prints_it(office, ann, ben, monkeypatch):
+    monkeypatch.setattr(connection, "WINDOW_SECONDS", 0)
+    first, second = ask(ann, ben), ask(ann, ben)
+    early = ben.send(replyTo=first, body="one")["message"]["id"]
+    answer, states = office.exchange.answer, []
+
+    def after_each_poll(request):
+        response = answer(request)
+        if not states:
+            states.append(ben.receipts(early)["ann"])
+            ben.send(replyTo=second, body="two")
+        return response
+
+    monkeypatch.setattr(office.exchange, "answer", after_each_poll)
+    assert (printed(out(ann.cli("wait"))), states) == (["one", "two"], ["queued"])

@@ -70,3 +70,12 @@ def test_manage_changes_a_group(ann, ben, cat):
 @pytest.mark.parametrize(("arguments", "field"), [({"action": "drop"}, "action"), ({"action": "cancel"}, "messageId")])
 def test_manage_names_what_is_wrong(ann, arguments, field):
     assert list(tool(ann, "manage", **arguments)["error"]["details"]["fieldErrors"]) == [field]
+
+
+def test_after_a_lost_reply_the_hints_lead_to_every_answer(ann, ben, cat):
+    asked = [it["id"] for it in tool(ann, "ask", to=["ben", "cat"], body="log?", waitMs=0)["questions"]]
+    for worker, question in zip((ben, cat), asked, strict=True):
+        worker.send(replyTo=question, body="x" * 30_000)
+    tool(ann, "wait", ids=asked)
+    retried = tool(ann, "wait", questionIds=asked)
+    assert retried["answers"][0]["questionId"] == asked[1] and f"wait {{questionIds:[{asked[0]}]}}" in retried["hint"]

@@ -7,6 +7,7 @@ from trunkline.shapes import Asked, Waited, checked
 from trunkline.transport.connection import Connection, Fields
 
 KEY_LASTS_MS = 23 * 3_600_000  # the server forgets a key after 24 hours, and would store its question again
+LAST_POLL_SECONDS = 1.0  # a poll that ends this close to the end of the wait counts as its last
 
 
 def wait_for_one(connection: Connection, asked: Asked, question: Fields, key: str, wait: float) -> Asked:
@@ -39,12 +40,14 @@ def wait_for_many(
     just_asked: bool = False,
 ) -> Waited:
     """For questions that were `just_asked`, all later mail is news, even if a background `listen` has been shown it."""
-    watch = _watch(ids, first_only, page_chars)
-    return connection.poll_with(
-        lambda wait_ms, again: _look(connection, watch, wait_ms, again=again or just_asked),
-        wait,
-        lambda waited: is_over(waited, first_only),
-    )
+    watch, until = _watch(ids, first_only, page_chars), time.monotonic() + wait
+
+    def look(wait_ms: int, again: bool) -> Waited:
+        # The answers in an earlier reply would count as shown long before they are, and any ack could cover them.
+        is_last = time.monotonic() + wait_ms / 1000 + LAST_POLL_SECONDS >= until
+        return _look(connection, {**watch, "soFar": is_last}, wait_ms, again=again or just_asked)
+
+    return connection.poll_with(look, wait, lambda waited: is_over(waited, first_only))
 
 
 def is_heard(asked: Asked) -> bool:
@@ -52,7 +55,7 @@ def is_heard(asked: Asked) -> bool:
 
 
 def is_over(waited: Waited, first_only: bool) -> bool:
-    return bool(waited["messages"] or not waited["waitingFor"] or (first_only and waited["answers"]))
+    return bool(waited["messages"] or waited["more"] or not waited["waitingFor"] or (first_only and waited["answers"]))
 
 
 def _watch(ids: Sequence[int], first_only: bool, page_chars: int | None) -> Fields:

@@ -45,7 +45,7 @@ def conclude(context: Context, waited: Waited, ids: Sequence[int], *, first_only
         show_other_mail(context, waited["messages"], waited["more"])
     if (first_only and answers) or not (waited["waitingFor"] or waited["closed"]):
         return OK
-    return INTERRUPTED if waited["messages"] or not waited["waitingFor"] else NOT_YET
+    return INTERRUPTED if waited["messages"] or waited["more"] or not waited["waitingFor"] else NOT_YET
 
 
 def closed_lines(closed: Sequence[Closed]) -> list[str]:
@@ -61,6 +61,8 @@ def show_other_mail(context: Context, messages: Sequence[Message], more: int) ->
     if messages:
         context.advise("other mail came meanwhile:")
         context.show_aside(messages, more)
+    elif more:
+        context.advise(f"other mail came meanwhile - run: {context.command('inbox')}")
 
 
 def _what_is_left(context: Context, waited: Waited, ids: Sequence[int], first_only: bool) -> list[str]:
