@@ -58,6 +58,8 @@ def _ways_on(reply: Sent | Page, ack: str) -> str:
     asked = [message for message in mail if message["question"]]
     for question in asked:
         last.pop(question["threadId"], None)
+    withdrawn = {message.get("questionId") for message in mail if message["kind"] == "system"}
+    asked = [question for question in asked if question["id"] not in withdrawn]
     replies = [
         f"{{replyTo:{message['id']},body}}" for message in (*last.values(), *asked) if message["kind"] != "system"
     ]

@@ -9,6 +9,7 @@ from calls import handover
 from tests.cli.support import files_of, follow, out, refusal, reply, unacked
 from trunkline.commands.support import listing
 from trunkline.transport import connection
+from trunkline.transport.older_servers import NEWER_FIELDS
 
 
 def ask(asker, peer, body="Well?", **fields):
@@ -304,3 +305,46 @@ def test_an_answer_does_not_count_as_shown_before_the_wait_prints_it(office, ann
 
     monkeypatch.setattr(office.exchange, "answer", after_each_poll)
     assert (printed(out(ann.cli("wait"))), states) == (["one", "two"], ["queued"])
+
+
+def test_no_answer_is_offered_to_a_question_that_was_withdrawn(ann, ben):
+    first, second = ask(ann, ben), ask(ann, ben)
+    ben.mail()
+    ann.cancel(messageId=first)
+    assert [line.split()[-1] for line in out(ben.cli("inbox")) if "--reply-to" in line] == [str(second)]
+
+
+@pytest.fixture
+def older_server(office, monkeypatch):
+    """As release 0.3.0, it lacks routes, ignores the newer fields, and gives none."""
+    answer = office.exchange.answer
+
+    def as_released(request):
+        fields = json.loads(request.read() or "{}")
+        known = {name: it for name, it in fields.items() if name not in ("questions", "roles", *NEWER_FIELDS)}
+        url = str(request.url).replace("/api/wait", "/api/unknown")
+        headers = {name: request.headers[name] for name in ("authorization", "host")}
+        response = answer(httpx.Request(request.method, url, json=known, headers=headers))
+        reply = json.loads(response.read())
+        reply.get("message", {}).pop("question", None)
+        return httpx.Response(response.status_code, json=reply)
+
+    monkeypatch.setattr(office.exchange, "answer", as_released)
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("send --reply-to {} --progress -m half", 0),
+        ("ask ben -m hi --deadline 5 --wait 0", 2),
+        ("ask ben cat -m hi", 1),
+        ("checkin --role reviewer", 1),
+        ("wait", 1),
+    ],
+)
+def test_what_an_older_server_cannot_do_does_not_pass_for_done(ann, ben, cat, older_server, words, code):
+    question = ask(ben, ann)
+    ann.mail()
+    done = ann.cli(*words.format(question).split())
+    assert done.returncode == code and "older than this client" in done.err
+    assert ann.cli("send", "--to", "ben", "-m", "hi").err == ""

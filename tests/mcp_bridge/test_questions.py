@@ -79,3 +79,10 @@ def test_after_a_lost_reply_the_hints_lead_to_every_answer(ann, ben, cat):
     tool(ann, "wait", ids=asked)
     retried = tool(ann, "wait", questionIds=asked)
     assert retried["answers"][0]["questionId"] == asked[1] and f"wait {{questionIds:[{asked[0]}]}}" in retried["hint"]
+
+
+def test_the_hint_offers_no_reply_to_a_question_that_was_withdrawn(ann, ben):
+    question = tool(ann, "ask", to="ben", body="ready?", waitMs=0)["message"]["id"]
+    assert "replyTo" in tool(ben, "inbox")["hint"]
+    ann.cancel(messageId=question)
+    assert "replyTo" not in tool(ben, "inbox")["hint"]

@@ -25,6 +25,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 RETRIED_STATUSES = {408, 429, 502, 503, 504}
 SANDBOX_CONNECT_SECONDS = 2.0  # a sandbox may drop a connection without refusing it
 SANDBOX_CURE = "Codex's sandbox keeps commands off the network, so use the trunkline MCP tools, which run outside it"
+UPGRADE = "the server is older than this client, so have its operator upgrade it"
 
 Fields = Mapping[str, Any]
 NONE: Fields = {}
@@ -145,6 +146,8 @@ class Connection:
             case {"error": {"code": str(code), "message": str(message)} as error}:
                 if response.status_code == 404 and self.url.endswith(("/api", "/mcp")):
                     message += f" (the server's URL is probably {self.url[:-4]}, without {self.url[-4:]})"
+                elif response.status_code == 404 and message.startswith("no route "):
+                    message = f"{message.partition(':')[0]}: check the URL; if it is right, {UPGRADE}"
                 return TrunklineError(message, code, response.status_code, error.get("details"))
         if response.has_redirect_location:
             cure = f"it redirects to {response.headers['Location']}; use that server's own URL"

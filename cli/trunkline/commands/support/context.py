@@ -82,6 +82,8 @@ class Context:
         writers = {message["threadId"]: message["sender"] for message in messages if message["kind"] == "message"}
         for question in questions:
             writers.pop(question["threadId"], None)
+        withdrawn = {message.get("questionId") for message in messages if message["kind"] == "system"}
+        questions = [question for question in questions if question["id"] not in withdrawn]
         others = sorted((latest[thread]["id"], writer) for thread, writer in writers.items())
         chosen = sorted([*others, *((question["id"], question["sender"]) for question in questions)][-MAX_REPLY_LINES:])
         effect = "" if acked else " and ack"

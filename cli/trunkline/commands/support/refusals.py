@@ -28,6 +28,9 @@ def explained(context: Context, args: Namespace, content: Content, verb: str) ->
             newest = max(error.details["threadIds"])
             cure = _repeat(context, args, content, verb, "--thread", newest, *_kept_options(args))
             raise error.adding(f"to write in #{newest}, {cure}") from error
+        elif error.code == "PAYLOAD_TOO_LARGE" and getattr(args, "batch", None):
+            message = "the batch is over the 1 MiB of one request, so none of it was sent; split it"
+            raise TrunklineError(message, error.code, error.status) from error
         elif error.code == "NOT_FOUND" and verb == "send" and args.to and (peer := _known_name(context, args.to)):
             cure = _repeat(context, args, content, "call", peer, *option("--subject", _subject_of(content, "files")))
             message = f"you have no thread with {plain.quoted(peer)} yet; to open one, {cure}"
