@@ -161,7 +161,7 @@ def _close(rows: QuerySet[Question], row: Question, outcome: Ending, why: str) -
 
 def _withdraw(row: Question, news: str) -> None:
     conversation = sql.lock_conversation(row.thread_id)
-    if not _delivery(row).filter(UNHEARD).delete()[0] and row.trouble != Trouble.DECLINED:
+    if not _delivery(row).filter(UNHEARD).delete()[0]:
         questions.notify(conversation, row.peer_id, [row.posed_id], news)
 
 

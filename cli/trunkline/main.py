@@ -62,7 +62,7 @@ def _dispatch(argv: list[str], args: Namespace) -> int:
         case [verb, "--as", *_] if verb in SERVER_VERBS:
             raise TrunklineError(f"`{verb}` acts as the operator, not as an agent: leave out --as")
         case [verb, *_] if verb in SERVER_VERBS:
-            from trunkline.commands.support.handover import hand_over
+            from trunkline.commands.support.server_verbs import hand_over
 
             return hand_over(argv)
         case [verb, *rest] if verb in VERBS:

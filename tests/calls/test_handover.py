@@ -136,7 +136,7 @@ def test_the_question_moves_on_under_the_same_id(office, reviewers, ann, ben, ca
     assert posed["id"] > newer and cat.download(attachmentId=posed["attachments"][0]["id"])["content"] == b"+1"
     assert [(row["messageId"], row["peer"]) for row in ann.pending()["waitingFor"]] == [(question, "cat")]
     if way != "is revoked":
-        assert (owed(ben), len(notices(ben))) == ([], way in ("goes away", "is slow"))
+        assert (owed(ben), len(notices(ben))) == ([], way != "leaves")
     cat.send(replyTo=posed["id"], body="yes")
     waited = ann.wait(questionIds=[question])
     assert (answers(waited), waited["closed"], waited["messages"]) == ({question: "yes"}, [], [])

@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import suppress
 
-from trunkline.commands.support import processes
+from trunkline.commands.support import process_tree
 from trunkline.errors import TrunklineError
 from trunkline.phone import Phone
 from trunkline.shapes import Lease
@@ -25,7 +25,7 @@ class Tenure:
 
     def __init__(self, phone: Phone, lease: Lease, ttl: int, claim: str) -> None:
         self.phone, self.lease, self.ttl, self.claim = phone, lease, ttl, claim
-        self.grace = min(processes.GRACE_SECONDS, ttl / 4)
+        self.grace = min(process_tree.GRACE_SECONDS, ttl / 4)
         self._renewed_at = time.monotonic()
         self._refusal: str | None = None
         self._over = threading.Event()
@@ -87,8 +87,8 @@ def run(tenure: Tenure, command: list[str]) -> int:
     except OSError as error:
         tenure.end()
         raise TrunklineError(f"cannot run {command[0]}: {error.strerror}; check that it is a program") from error
-    tree = processes.Tree(child.pid)
-    with processes.tied_to_us(child):
+    tree = process_tree.Tree(child.pid)
+    with process_tree.tied_to_us(child):
         while not (loss := tenure.loss()) and not signals and child.poll() is None:
             tree.look()
             _wait(child, CHECK_SECONDS)
