@@ -124,23 +124,39 @@ def thread_id_of(message_id: int) -> int | None:
 
 
 def insert_message(
-    thread_id: int, sender_id: int | None, kind: str, body: str, has_files: bool, now: int, links: Links
+    thread_id: int,
+    sender_id: int | None,
+    kind: str,
+    body: str,
+    has_files: bool,
+    now: int,
+    links: Links,
+    crossed: dict[int, int | None],
 ) -> int:
-    inserted = rows(
+    """With its deliveries: `crossed` has an entry for each reader. PostgreSQL takes both in one round trip."""
+    message = (
         "INSERT INTO calls_message (thread_id, sender_id, kind, created_at, has_files, body,"
-        f" reply_to, question_id, effect, is_question, choices) VALUES ({places(11)}) RETURNING id",
-        [thread_id, sender_id, kind, now, has_files, pack(body), *links[:-1], links.choices and pack(links.choices)],
+        f" reply_to, question_id, effect, is_question, choices) VALUES ({places(11)}) RETURNING id"
     )
-    return int(inserted[0][0])
-
-
-def insert_deliveries(message_id: int, thread_id: int, sender_id: int | None, crossed: dict[int, int | None]) -> None:
-    """`crossed` has an entry for each reader."""
-    rows(
-        "INSERT INTO calls_delivery (message_id, thread_id, sender_id, agent_id, crossed) VALUES "
-        + ", ".join(["(%s, %s, %s, %s, %s)"] * len(crossed)),
-        [value for reader in crossed.items() for value in (message_id, thread_id, sender_id, *reader)],
+    values = [
+        thread_id,
+        sender_id,
+        kind,
+        now,
+        has_files,
+        pack(body),
+        *links[:-1],
+        links.choices and pack(links.choices),
+    ]
+    deliveries = "INSERT INTO calls_delivery (message_id, thread_id, sender_id, agent_id, crossed) VALUES " + ", ".join(
+        [f"((SELECT id FROM stored), {places(4)})"] * len(crossed)
     )
+    readers = [value for reader in crossed.items() for value in (thread_id, sender_id, *reader)]
+    if POSTGRES:
+        return int(rows(f"WITH stored AS ({message}) {deliveries} RETURNING message_id", [*values, *readers])[0][0])
+    ((message_id,),) = rows(message, values)
+    rows(f"WITH stored (id) AS (VALUES (%s)) {deliveries}", [message_id, *readers])
+    return int(message_id)
 
 
 def touch_thread(thread_id: int, now: int) -> None:

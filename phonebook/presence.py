@@ -27,6 +27,8 @@ class Presence:
         self._seen: dict[int, int] = {}
         self._seen_saved: dict[int, int] = {}
         self._published: set[int] | None = None
+        # How far the database's clock was ahead at the last heartbeat, which saves each send from asking it.
+        self._clock_lead: int | None = None
 
     def saw(self, agent_id: int) -> None:
         self._seen[agent_id] = clock.now()
@@ -39,7 +41,8 @@ class Presence:
         alone = switchboard.loop is not None and not dialect.POSTGRES
         if alone or (among is not None and len(here) == len(among)):
             return here
-        alive_since = dialect.database_now() - SERVER_EXPIRY_MS
+        now = dialect.database_now() if self._clock_lead is None else clock.now() + self._clock_lead
+        alive_since = now - SERVER_EXPIRY_MS
         return here | sql.listening_elsewhere(self.server_id or 0, alive_since, among)
 
     def has_unsaved_sightings(self) -> bool:
@@ -53,6 +56,7 @@ class Presence:
     def publish(self) -> None:
         """The heartbeat, and the changes among this server's listeners."""
         now, server_id, published = dialect.database_now(), self.server_id, self._published
+        self._clock_lead = now - clock.now()
         # Unknown until the commit is confirmed: one that seems to fail may have gone through.
         self._published = None
         if server_id is None or not Server.objects.filter(id=server_id).update(seen_at=now):

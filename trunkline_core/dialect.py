@@ -32,8 +32,18 @@ class _Kept(threading.local):
         if self.cursor is None or self.cursor.cursor.connection is not self.cursor.db.connection:
             database = connections[DEFAULT_DB_ALIAS]
             database.ensure_connection()
-            self.cursor = CursorWrapper(database.connection.cursor(), database)
+            self.cursor = CursorWrapper(_plain_cursor(database.connection), database)
         return self.cursor
+
+
+def _plain_cursor(connection: Any) -> Any:
+    """Django's cursors write the values into the statement, so that PostgreSQL would parse and plan it every time."""
+    if not POSTGRES:
+        return connection.cursor()
+    import psycopg
+
+    connection.prepare_threshold = 1
+    return psycopg.Cursor(connection)
 
 
 _kept = _Kept()
@@ -44,7 +54,7 @@ def rows(sql: str, parameters: Sequence[object] = ()) -> list[Any]:
     kept = _kept.current()
     kept.execute(sql if POSTGRES else sql.replace("%s", "?"), parameters)  # type: ignore[arg-type]
     with kept.db.wrap_database_errors:
-        return kept.cursor.fetchall() if kept.cursor.description else []
+        return kept.cursor.fetchall() if not POSTGRES or kept.cursor.rownumber is not None else []
 
 
 def places(count: int) -> str:
@@ -75,10 +85,13 @@ def change_mark() -> object:
     return rows("SELECT pg_current_snapshot()::text" if POSTGRES else "PRAGMA data_version")[0][0]
 
 
-def prepare_for_serving() -> None:
+def prepare_for_serving(*, writes: bool) -> None:
     """A request waits only so long for a lock, and a frozen server cannot hold one for ever."""
     if POSTGRES:
         rows(f"SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '10s'")
+        if writes:
+            # A plan is kept, and one made while a table was small would go on scanning it as it grows.
+            rows("SET enable_seqscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan")
 
 
 def require_storage() -> None:

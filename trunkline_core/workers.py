@@ -77,7 +77,7 @@ class Workers:
                 jobs.append(self._queue.get())
             try:
                 if connected_at != (outages := Workers.outages):
-                    _reconnect()
+                    _reconnect(writes=self._atomic)
                     connected_at = outages
                 self._run(jobs)
             except Exception as error:
@@ -126,11 +126,11 @@ def _run_in_savepoint(job: Job, database: BaseDatabaseWrapper) -> None:
         del database.run_on_commit[earlier_hooks:]
 
 
-def _reconnect() -> None:
+def _reconnect(*, writes: bool) -> None:
     with suppress(Error):
         connection.close()
     dialect.require_storage()
-    dialect.prepare_for_serving()
+    dialect.prepare_for_serving(writes=writes)
 
 
 def _finish(jobs: list[Job]) -> None:
