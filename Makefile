@@ -44,9 +44,9 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 	TRUNKLINE_DB=$(VENV)/lint.db $(BIN)/python manage.py makemigrations --check --dry-run
 
-# PEER is the command of another trunkline to run beside ours.
+# PEER and BEFORE are the commands of trunkline 0.2 and of an earlier version of ours, to run beside ours.
 bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks --peer "$(PEER)" $(ARGS)
+	$(BIN)/python -m benchmarks --peer "$(PEER)" --before "$(BEFORE)" $(ARGS)
 
 # Pins the dependencies of pyproject.toml anew. Needs uv.
 LOCK = uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"

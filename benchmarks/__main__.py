@@ -21,7 +21,7 @@ from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.processes import StartError
 from benchmarks.report import Row
 from benchmarks.rows import client, cluster, growth, hook, load, neighbours, parked, questions, ring, sync, tls
-from benchmarks.server import DAPHNE, PEER, TUNED, Side
+from benchmarks.server import BEFORE, DAPHNE, PEER, TUNED, Side
 from benchmarks.wire import WrongReply
 
 ROWS: dict[str, Callable[[Bench], Coroutine[None, None, list[Row]]]] = {
@@ -65,6 +65,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--peer", type=command, default=(), metavar="COMMAND", help="the trunkline to compare with, such as 0.2")
+    add("--before", type=command, default=(), metavar="COMMAND", help="an earlier version, which ours must not trail")
     add("--ours", type=command, default=installed, metavar="COMMAND", help="default: the one installed here")
     add("--side", choices=[DAPHNE, TUNED], help="measure only this server of ours")
     add("--only", nargs="+", action="extend", choices=ROWS, metavar="ROW", help=f"any of: {', '.join(ROWS)}")
@@ -83,6 +84,7 @@ def run(options: argparse.Namespace, folder: Path) -> str:
     sizes = QUICK if options.quick else FULL
     sizes = dataclasses.replace(sizes, rounds=options.rounds or sizes.rounds)
     sides = [Side(PEER, options.peer)] if options.peer else []
+    sides += [Side(BEFORE, options.before, like=options.side or DAPHNE)] if options.before else []
     sides += [Side(name, options.ours) for name in ([options.side] if options.side else [DAPHNE, TUNED])]
     chosen, columns = chosen_rows(options), [side.name for side in sides]
     machine.allow_open_files((sizes.large_crowd if "quiet" in chosen else sizes.crowd) + SPARE_FILES)

@@ -5,6 +5,7 @@ import json
 import ssl
 import time
 from typing import NamedTuple
+from urllib.parse import quote
 
 from benchmarks.wire import Connection, Json, WrongReply, expect, parsed
 
@@ -63,6 +64,13 @@ class Agent(Connection):
             raise WrongReply(f"MCP send: refused with {reply!r:.500}")
         return self._checked(json.loads(reply["result"]["content"][0]["text"]), line, body)
 
+    async def shake_hands_over_mcp(self) -> None:
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+        for method, params in (("initialize", hello), ("tools/list", {})):
+            reply = await self.request("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+            if "result" not in reply:
+                raise WrongReply(f"MCP {method}: refused with {reply!r:.500}")
+
     async def expect_inbox(self, messages: list[Json]) -> None:
         expect(f"the inbox of {self.name}", messages_in(await self.request("GET", "/api/inbox")), messages)
 
@@ -98,7 +106,7 @@ class Agent(Connection):
         return {thread["id"] for thread in (await self.request("GET", "/api/calls"))["threads"]}
 
     async def search(self, text: str) -> list[int]:
-        return [message["id"] for message in messages_in(await self.request("GET", f"/api/search?text={text}"))]
+        return [message["id"] for message in messages_in(await self.request("GET", f"/api/search?text={quote(text)}"))]
 
     async def upload(self, size: int) -> Json:
         parts = [UPLOAD_PART] * (size // len(UPLOAD_PART))

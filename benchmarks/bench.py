@@ -9,13 +9,15 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.dataset import Dataset
 from benchmarks.report import Figures
-from benchmarks.server import PEER, Server, Side
+from benchmarks.server import BEFORE, PEER, Server, Side
 
 T = TypeVar("T")
 Turn = Callable[[Server], Awaitable[dict[str, float]]]
@@ -38,17 +40,17 @@ class Sizes:
 
 
 FULL = Sizes(
-    rounds=5,
+    rounds=3,
     requests=40,
     processes=3,
     load_seconds=1.5,
-    quiet_seconds=10,
+    quiet_seconds=5,
     crowd=2_000,
     large_crowd=10_000,
     busy=Dataset(threads=3_000, messages=3_000),
     young=Dataset(messages=1_000),
     old=Dataset(threads=10_000, messages=1_000_000),
-    searched=Dataset(threads=1_000, messages=100_000),
+    searched=Dataset(threads=100, messages=10_000),
     shared=Dataset(threads=20_000, open=20_000, messages=100_000, crowd=2_000),
 )
 QUICK = replace(
@@ -61,7 +63,7 @@ QUICK = replace(
     crowd=200,
     large_crowd=500,
     old=Dataset(threads=1_000, messages=20_000),
-    searched=Dataset(threads=100, messages=10_000),
+    searched=Dataset(threads=100, messages=2_000),
     shared=Dataset(threads=1_000, open=1_000, messages=10_000, crowd=200),
 )
 
@@ -91,7 +93,9 @@ class Stopwatch:
 class Bench:
     def __init__(self, sides: Sequence[Side], sizes: Sizes, folder: Path) -> None:
         self.sides, self.sizes, self._folder = sides, sizes, folder
-        self.ours = [side for side in sides if side.name != PEER]
+        self.ours = [side for side in sides if side.name not in (PEER, BEFORE)]
+        # For what 0.2 does not have, and an earlier version of ours has.
+        self.versions = [side for side in sides if side.name != PEER]
         self._templates: dict[tuple[Dataset, tuple[str, ...]], Path] = {}
 
     @contextlib.contextmanager
@@ -109,13 +113,16 @@ class Bench:
         """A server on its own copy of the dataset. `under` is a command that runs it."""
         with self.scratch() as folder:
             self.copy_dataset(side, dataset, folder)
-            with Server(Side(side.name, (*under, *side.command)), folder) as server:
+            with Server(replace(side, command=(*under, *side.command)), folder) as server:
                 yield server
 
     @contextlib.contextmanager
     def servers(self, dataset: Dataset, sides: Sequence[Side] | None = None) -> Iterator[list[Server]]:
+        sides = self.sides if sides is None else sides
+        with ThreadPoolExecutor() as importers:  # nothing is being timed, so the programs may import at once
+            list(importers.map(partial(self._template, dataset=dataset), {it.command: it for it in sides}.values()))
         with contextlib.ExitStack() as stack:
-            yield [stack.enter_context(self.server(side, dataset)) for side in (self.sides if sides is None else sides)]
+            yield [stack.enter_context(self.server(side, dataset)) for side in sides]
 
     async def in_turns(self, servers: Sequence[Server], turn: Turn, rounds: int = 0) -> dict[str, Figures]:
         """Give each server one turn a round, and gather each named figure by side.

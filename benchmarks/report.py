@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from benchmarks.server import DAPHNE, PEER, TUNED
+from benchmarks.server import BEFORE, DAPHNE, PEER, TUNED
 
 Figures = dict[str, list[float]]  # by side, one figure a round
+# How much worse than the earlier version a figure may be.
+SLACK = 0.1
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,14 @@ class Row:
         ratio = value / statistics.median(reference)
         return f"{ratio:.2f} × {self._verdict(side, ratio)}".strip()
 
+    def against_before(self, side: str) -> str:
+        if not (self.figures.get(side) and (before := statistics.median(self.figures.get(BEFORE) or [0]))):
+            return ""
+        ratio = statistics.median(self.figures[side]) / before
+        more_is_better = self.unit.endswith("a second") or (self.target and self.target.bound == "at least")
+        is_behind = ratio < 1 - SLACK if more_is_better else ratio > 1 + SLACK
+        return f"{ratio:.2f} × before{' **behind**' if is_behind else ''}"
+
     def _verdict(self, side: str, value: float) -> str:
         if not self.target or side not in self.target.limits:
             return ""
@@ -78,7 +88,9 @@ def number(value: float) -> str:
 
 def line(row: Row, sides: Sequence[str]) -> str:
     target = row.target.describe(row.unit) if row.target else ""
-    results = [f"{side} {result}" for side in sides if side != PEER and (result := row.result(side))]
+    ours = [side for side in sides if side not in (PEER, BEFORE)]
+    results = [f"{side} {result}" for side in ours if (result := row.result(side))]
+    results += filter(None, [row.against_before(ours[0])])  # the earlier version runs the first one's server
     return _cells(f"{row.work}, {row.unit}", *map(row.cell, sides), target, "; ".join(results))
 
 

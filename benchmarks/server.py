@@ -19,7 +19,7 @@ from benchmarks.dataset import token_of
 from benchmarks.processes import LOOPBACK, family, free_port, kill_family, wait_for_exit, wait_until_ready
 from benchmarks.wire import REPLY_SECONDS, WrongReply
 
-PEER, DAPHNE, TUNED = "peer", "daphne", "tuned"
+PEER, BEFORE, DAPHNE, TUNED = "peer", "before", "daphne", "tuned"
 START_SECONDS = 900  # a first start may import a million messages
 INHERITED = ("PATH", "SYSTEMROOT")
 
@@ -28,6 +28,8 @@ INHERITED = ("PATH", "SYSTEMROOT")
 class Side:
     name: str
     command: tuple[str, ...]
+    # The side of ours whose server it runs, if it is an earlier version.
+    like: str = ""
 
 
 class Server:
@@ -38,7 +40,7 @@ class Server:
         self._tls = _unverified() if settings.get("TRUNKLINE_TLS") == "auto" else None
         self._env = {
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
-            **({"TRUNKLINE_SERVER": "uvicorn"} if side.name == TUNED else {}),
+            **({"TRUNKLINE_SERVER": "uvicorn"} if TUNED in (side.name, side.like) else {}),
             "HOME": str(folder),
             "LANG": "C.UTF-8",
             "TRUNKLINE_PORT": str(self.port),

@@ -1,5 +1,6 @@
-"""Two servers on one PostgreSQL and one Redis. For the figures of one server, the second gets no requests."""
+"""PostgreSQL: one server against one on SQLite, and two servers with Redis against that one."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator
 
@@ -14,40 +15,33 @@ from benchmarks.services import Postgres, Redis
 
 
 async def cluster(bench: Bench) -> list[Row]:
-    async def turn(first: Server) -> dict[str, float]:
-        second, sizes = partner[first], bench.sizes
-        return {
-            "ring on one": await median_ring(first, first, sizes.requests),
-            "ring across two": await median_ring(first, second, sizes.requests),
-            "rate of one": await send_rate([first], Agent.send, sizes.load_seconds),
-            "rate of two": await send_rate([first, second], Agent.send, sizes.load_seconds),
-        }
+    async def turn(alone: Server) -> dict[str, float]:
+        (on_sqlite, first, second), sizes = others[alone], bench.sizes
+        figures = {}
+        for name, ends in {"sqlite": [on_sqlite], "one": [alone], "two": [first, second]}.items():
+            figures[f"ring {name}"] = await median_ring(ends[0], ends[-1], sizes.requests)
+            figures[f"rate {name}"] = await send_rate(ends, Agent.send, sizes.load_seconds)
+        return figures
 
     with Postgres() as postgres, contextlib.ExitStack() as stack:
-        partner: dict[Server, Server] = {}
-        for side in bench.ours:
-            database = postgres.new_database()
-            await _seed(bench, side, database)
-            first, second = stack.enter_context(_pair(bench, side, database))
-            partner[first] = second
-        figures = await bench.in_turns(list(partner), turn)
+        others: dict[Server, tuple[Server, Server, Server]] = {}
+        for side in bench.versions:
+            own, common = postgres.new_database(), postgres.new_database()
+            await asyncio.gather(_seed(bench, side, own), _seed(bench, side, common))
+            alone = stack.enter_context(Server(side, stack.enter_context(bench.scratch()), {"TRUNKLINE_DB": own}))
+            on_sqlite = stack.enter_context(bench.server(side, Dataset()))
+            others[alone] = on_sqlite, *stack.enter_context(_pair(bench, side, common))
+        figures = await bench.in_turns(list(others), turn)
+
+    def row(work: str, measure: str, where: str, against: str, target: Target | None) -> Row:
+        unit = "ms" if measure == "ring" else "sends a second"
+        return Row(f"PostgreSQL: {work}", unit, figures[f"{measure} {where}"], target, figures[f"{measure} {against}"])
+
     return [
-        Row("PostgreSQL: the ring on one server", "ms", figures["ring on one"]),
-        Row(
-            "PostgreSQL: the ring across two servers, against one",
-            "ms",
-            figures["ring across two"],
-            Target("at most", both(3), "baseline"),
-            figures["ring on one"],
-        ),
-        Row(f"PostgreSQL: one server, {LOAD}", "sends a second", figures["rate of one"]),
-        Row(
-            "PostgreSQL: two servers, against one",
-            "sends a second",
-            figures["rate of two"],
-            None,
-            figures["rate of one"],
-        ),
+        row("the ring, against SQLite", "ring", "one", "sqlite", Target("at most", both(1.5), "baseline")),
+        row(f"{LOAD}, against SQLite", "rate", "one", "sqlite", Target("at least", both(0.5), "baseline")),
+        row("the ring across two servers, against one", "ring", "two", "one", Target("at most", both(3), "baseline")),
+        row("two servers, against one", "rate", "two", "one", None),
     ]
 
 

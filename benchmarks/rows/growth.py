@@ -1,12 +1,10 @@
 """What a long history costs."""
 
-import asyncio
-
 from benchmarks.agent import Agent
 from benchmarks.bench import Bench, Stopwatch
 from benchmarks.dataset import NEEDLE, NEEDLE_ID, OPEN_THREADS, TO_ALICE, TO_BOB
 from benchmarks.report import Row, Target, both
-from benchmarks.server import Server
+from benchmarks.server import BEFORE, Server
 from benchmarks.wire import expect
 
 VERBS = {
@@ -16,7 +14,7 @@ VERBS = {
     "history": "History (100 messages)",
     "threads": f"Open threads ({OPEN_THREADS})",
 }
-PAUSE_SECONDS = 0.005
+ABSENT = "segfault"
 
 
 async def by_name(bench: Bench) -> list[Row]:
@@ -54,8 +52,13 @@ async def history(bench: Bench) -> list[Row]:
         figures = await bench.in_turns(servers, turn)
     size = f"at {old.messages:,} messages and {old.threads:,} threads, against {young.messages:,} messages"
     target = Target("at most", both(1.5), "baseline")
+    small, beside_peer = f"at {young.messages:,} messages", Target("at most", both(1.2), "peer")
     return [
-        Row(f"{work} {size}", "ms", figures[verb], target, figures[f"young {verb}"]) for verb, work in VERBS.items()
+        *(
+            Row(f"{VERBS[verb]} {small}", "ms", figures[f"young {verb}"], beside_peer)
+            for verb in ("history", "threads")
+        ),
+        *(Row(f"{work} {size}", "ms", figures[verb], target, figures[f"young {verb}"]) for verb, work in VERBS.items()),
     ]
 
 
@@ -74,28 +77,24 @@ async def _time_verbs(alice: Agent, bob: Agent, watch: Stopwatch) -> None:
 
 
 async def search(bench: Bench) -> list[Row]:
-    """Ours only, as 0.2 has no search. The one match is the oldest message, so no search can stop early."""
+    """0.2 has no search. The one match is the oldest message, so that no search can stop early."""
+    small, old = bench.sizes.searched, bench.sizes.old
 
     async def turn(server: Server) -> dict[str, float]:
         watch = Stopwatch()
-        async with server.agent("alice") as alice, server.agent("bob") as bob, asyncio.TaskGroup() as tasks:
-            await _paced_sends(bob, watch, "alone", bench.sizes.requests)
-            sending = tasks.create_task(_paced_sends(bob, watch, "during", bench.sizes.requests))
-            while not sending.done():
-                expect("the search's matches", await watch.time("search", alice.search(NEEDLE)), [NEEDLE_ID])
+        async with server.agent("alice") as alice, small_twin[server].agent("alice") as small_alice:
+            # A version without the index takes seconds for each.
+            for _ in range(1 if server.side.name == BEFORE else bench.sizes.requests // 4):
+                expect("the matches of an absent text", await watch.time("none", alice.search(ABSENT)), [])
+                expect("the matches of an absent text", await watch.time("small", small_alice.search(ABSENT)), [])
+                expect("the search's matches", await watch.time("one", alice.search(NEEDLE)), [NEEDLE_ID])
         return watch.medians()
 
-    with bench.servers(bench.sizes.searched, bench.ours) as servers:
+    with bench.servers(old, bench.versions) as servers, bench.servers(small, bench.versions) as twins:
+        small_twin = dict(zip(servers, twins, strict=True))
         figures = await bench.in_turns(servers, turn)
-    work = f"Search in {bench.sizes.searched.messages:,} messages"
+    work = f"A search that finds nothing in {old.messages:,} messages, against {small.messages:,}"
     return [
-        Row(work, "ms", figures["search"], Target("under", both(500), "nothing")),
-        Row("A send during such searches, against none", "ms", figures["during"], baseline=figures["alone"]),
+        Row(work, "ms", figures["none"], Target("at most", both(3), "baseline"), figures["small"]),
+        Row(f"A search that finds the oldest of {old.messages:,} messages", "ms", figures["one"]),
     ]
-
-
-async def _paced_sends(bob: Agent, watch: Stopwatch, step: str, times: int) -> None:
-    """The pause keeps a burst of sends from slipping through between two searches."""
-    for _ in range(times):
-        await asyncio.sleep(PAUSE_SECONDS)
-        await watch.time(step, bob.send(TO_ALICE))

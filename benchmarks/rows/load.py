@@ -10,7 +10,7 @@ from benchmarks.agent import BODY_BYTES, Agent, Line
 from benchmarks.bench import Bench
 from benchmarks.dataset import CLIENTS, PAIRS, Dataset
 from benchmarks.report import Figures, Row, Target
-from benchmarks.server import DAPHNE, TUNED, Server
+from benchmarks.server import DAPHNE, PEER, TUNED, Server
 from benchmarks.wire import Json
 
 Send = Callable[[Agent, Line], Awaitable[Json]]
@@ -19,12 +19,12 @@ WARM_UP_ROUNDS = 3  # not counted: Node's compiler needs seconds of load to reac
 
 
 async def sends(bench: Bench) -> list[Row]:
-    target = Target("at least", {DAPHNE: 0.4, TUNED: 0.7}, "peer")
+    target = Target("at least", {DAPHNE: 1.1, TUNED: 1.5}, "peer")
     return [Row(f"HTTP, {LOAD}", "sends a second", await _rates(bench, Agent.send), target)]
 
 
 async def mcp(bench: Bench) -> list[Row]:
-    target = Target("at least", {TUNED: 1}, "peer")
+    target = Target("at least", {DAPHNE: 1.5, TUNED: 2}, "peer")
     return [Row(f"MCP, {LOAD}", "sends a second", await _rates(bench, Agent.send_over_mcp), target)]
 
 
@@ -33,7 +33,8 @@ async def _rates(bench: Bench, send: Send) -> Figures:
         return {"rate": await send_rate([server], send, bench.sizes.load_seconds)}
 
     with bench.servers(Dataset()) as servers:
-        await bench.in_turns(servers, turn, min(bench.sizes.rounds, WARM_UP_ROUNDS))
+        for server in servers:
+            await bench.in_turns([server], turn, WARM_UP_ROUNDS if server.side.name == PEER else 1)
         return (await bench.in_turns(servers, turn))["rate"]
 
 

@@ -1,18 +1,20 @@
-"""What one agent's heavy requests cost another. Ours only: each load gets a new server, for its peak of memory."""
+"""What one agent's heavy requests cost another. Ours only."""
 
 import asyncio
-from collections import defaultdict
+import time
 from collections.abc import Awaitable, Callable
 
 from benchmarks.agent import Agent, Line
-from benchmarks.bench import Bench, Stopwatch, blaming
-from benchmarks.dataset import NEEDLE, NEEDLE_ID, PAIRS
-from benchmarks.report import Figures, Row, Target, both
+from benchmarks.bench import Bench, Stopwatch
+from benchmarks.dataset import PAIRS
+from benchmarks.report import Row, Target, both
 from benchmarks.server import Server
 from benchmarks.wire import WrongReply, expect
 
 PAUSE_SECONDS = 0.005
 UPLOAD_BYTES = 25 * 2**20
+# Every message has all its trigrams and none has the text, so the index cannot spare the scan.
+UNHELPED = "runner, so is missing"
 STEPS = {"send": "send", "summary": "`inbox/summary`"}
 Load = Callable[[Agent], Awaitable[object]]
 
@@ -24,8 +26,7 @@ async def _snapshot(alice: Agent) -> None:
 
 
 async def _search(alice: Agent) -> None:
-    expect("the search's matches", await alice.search(NEEDLE), [NEEDLE_ID])
-    expect("the matches of a text too short for an index", await alice.search("zq"), [])
+    expect("the search's matches", await alice.search(UNHELPED), [])
 
 
 async def _upload(alice: Agent) -> None:
@@ -43,38 +44,40 @@ LOADS: dict[str, tuple[Load, int, bool]] = {
 
 
 async def neighbours(bench: Bench) -> list[Row]:
-    dataset, rows = bench.sizes.shared, []
-    peaks: Figures = defaultdict(list)
-    for work, load in LOADS.items():
-        figures: dict[str, Figures] = defaultdict(dict)
-        for side in bench.ours:
-            with bench.server(side, dataset) as server, blaming(side):
-                for name, figure in (await _beside(server, *load, bench.sizes.load_seconds)).items():
-                    figures[name][side.name] = [figure]
-            peaks[side.name] = [max(peaks[side.name] + figures["megabytes"][side.name])]
-        target = Target("at most", both(5), "baseline")
-        rows += [
-            Row(f"Beside {work}: another's {name}, p95", "ms", figures[step], target, figures[f"{step} at rest"])
-            for step, name in STEPS.items()
-        ]
+    dataset, seconds, (sender, receiver) = bench.sizes.shared, bench.sizes.load_seconds, PAIRS[0]
+
+    async def turn(server: Server) -> dict[str, float]:
+        async with server.agent(sender) as other:
+            line = await other.call(receiver)
+            times = {"at rest": await _time_until(other, line, [asyncio.create_task(asyncio.sleep(2 * seconds))])}
+            for work, (load, at_once, repeated) in LOADS.items():
+                end = time.monotonic() + 2 * seconds * repeated
+                async with asyncio.TaskGroup() as tasks:
+                    pressing = [tasks.create_task(_press(server, load, end)) for _ in range(at_once)]
+                    times[work] = await _time_until(other, line, pressing)
+        laps = {f"{step} {work}": by_step[step] for work, by_step in times.items() for step in STEPS}
+        return laps | {"peak": server.peak_megabytes()}
+
+    with bench.servers(dataset, bench.ours) as servers:
+        figures = await bench.in_turns(servers, turn, 1)
+    target = Target("at most", both(5), "baseline")
+    rows = [
+        Row(
+            f"Beside {work}: another's {name}, p95", "ms", figures[f"{step} {work}"], target, figures[f"{step} at rest"]
+        )
+        for work in LOADS
+        for step, name in STEPS.items()
+    ]
     size = f"{dataset.messages:,} messages, {dataset.threads:,} open threads and {dataset.crowd:,} agents"
-    return [*rows, Row(f"Peak memory under those loads, at {size}", "MB", peaks, Target("under", both(300), "nothing"))]
+    memory = Target("under", both(300), "nothing")
+    return [*rows, Row(f"Peak memory under those loads, at {size}", "MB", figures["peak"], memory)]
 
 
-async def _beside(server: Server, load: Load, at_once: int, repeated: bool, seconds: float) -> dict[str, float]:
-    async def press() -> None:
-        async with server.agent("alice") as alice:
+async def _press(server: Server, load: Load, end: float) -> None:
+    async with server.agent("alice") as alice:
+        await load(alice)
+        while time.monotonic() < end:
             await load(alice)
-            while repeated and loop.time() < end:
-                await load(alice)
-
-    loop, (sender, receiver) = asyncio.get_running_loop(), PAIRS[0]
-    async with server.agent(sender) as other, asyncio.TaskGroup() as tasks:
-        line = await other.call(receiver)
-        at_rest = await _time_until(other, line, [tasks.create_task(asyncio.sleep(seconds))])
-        end = loop.time() + 2 * seconds
-        loaded = await _time_until(other, line, [tasks.create_task(press()) for _ in range(at_once)])
-    return loaded | {f"{step} at rest": at_rest[step] for step in STEPS} | {"megabytes": server.peak_megabytes()}
 
 
 async def _time_until(other: Agent, line: Line, tasks: list[asyncio.Task[None]]) -> dict[str, float]:

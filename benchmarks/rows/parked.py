@@ -10,46 +10,50 @@ from benchmarks.bench import Bench, blaming
 from benchmarks.dataset import CLIENTS, TO_BOB, Dataset
 from benchmarks.report import Figures, Row, Target, both
 from benchmarks.rows.ring import median_ring
-from benchmarks.server import Server
+from benchmarks.server import DAPHNE, TUNED, Server
 from benchmarks.wire import Json, WrongReply, expect
 
 Polls = dict[Line, asyncio.Task[list[Json]]]
 BATCH = 40  # fits a listen backlog of 50; past it, the kernel retries a connection only after a second
 SETTLE_SECONDS = 30
 BOOKKEEPING_SECONDS = 2  # a server may record the last arrivals a second late, which is a cost of parking
-MOST_ROUNDS = 3  # parking a crowd takes seconds
 
 
 async def crowded(bench: Bench) -> list[Row]:
     dataset = Dataset(crowd=bench.sizes.crowd)
 
     async def turn(server: Server) -> dict[str, float]:
-        alone = await median_ring(server, server, bench.sizes.requests)
+        alone = await median_ring(server, server, 2 * bench.sizes.requests)
         async with parked(server, dataset):
-            among_others = await median_ring(server, server, bench.sizes.requests)
+            among_others = await median_ring(server, server, 2 * bench.sizes.requests)
         await _until_idle(server)
         return {"alone": alone, "crowded": among_others}
 
     with bench.servers(dataset) as servers:
-        figures = await bench.in_turns(servers, turn, min(bench.sizes.rounds, MOST_ROUNDS))
+        figures = await bench.in_turns(servers, turn, 1)  # parking a crowd takes seconds
     work = f"That ring with {dataset.crowd:,} other polls parked, against none"
     return [Row(work, "ms", figures["crowded"], Target("at most", both(1.25), "baseline"), figures["alone"])]
 
 
 async def memory(bench: Bench) -> list[Row]:
     dataset = Dataset(crowd=bench.sizes.crowd)
-    idle: Figures = {side.name: [] for side in bench.sides}
-    full: Figures = {side.name: [] for side in bench.sides}
-    for side in [*bench.sides] * min(bench.sizes.rounds, MOST_ROUNDS):
-        with bench.server(side, dataset) as server, blaming(side):  # a new process, as memory is seldom given back
+    idle: Figures = {}
+    greeted: Figures = {}
+    full: Figures = {}
+    for side in bench.sides:
+        with bench.server(side, dataset) as server, blaming(side):
             async with server.agent("alice") as alice:  # so that whatever loads on first use is counted
                 await alice.send(TO_BOB)
                 await alice.send_over_mcp(TO_BOB)
-            idle[side.name].append(server.megabytes())
+                idle[side.name] = [server.megabytes()]
+                await alice.shake_hands_over_mcp()
+            greeted[side.name] = [server.megabytes()]
             async with parked(server, dataset):
-                full[side.name].append(server.megabytes())
+                full[side.name] = [server.megabytes()]
+    target = Target("at most", {DAPHNE: 1, TUNED: 0.9}, "peer")
     return [
-        Row("Resident memory, idle after an HTTP and an MCP send", "MB", idle, Target("at most", both(1.25), "peer")),
+        Row("Resident memory, idle after an HTTP and an MCP send", "MB", idle, target),
+        Row("Resident memory, idle after an MCP handshake too", "MB", greeted, target),
         Row(f"Resident memory with {dataset.crowd:,} polls parked", "MB", full, Target("at most", both(1), "peer")),
     ]
 
@@ -57,7 +61,7 @@ async def memory(bench: Bench) -> list[Row]:
 async def quiet(bench: Bench) -> list[Row]:
     dataset = Dataset(crowd=bench.sizes.large_crowd)
     figures: Figures = {}
-    for side in bench.sides:
+    for side in bench.ours:
         with bench.server(side, dataset) as server, blaming(side):
             async with parked(server, dataset) as polls:
                 await asyncio.sleep(BOOKKEEPING_SECONDS)

@@ -5,8 +5,8 @@ import time
 
 from benchmarks.bench import Bench, Stopwatch
 from benchmarks.dataset import TO_BOB, Dataset
-from benchmarks.report import Row, Target, both
-from benchmarks.server import Server
+from benchmarks.report import Row, Target
+from benchmarks.server import DAPHNE, TUNED, Server
 from benchmarks.wire import expect
 
 PARKING_SECONDS = 0.01
@@ -19,7 +19,7 @@ async def ring(bench: Bench) -> list[Row]:
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "From an HTTP send to the parked poll's reply"
-    return [Row(work, "ms", figures["ring"], Target("at most", both(2), "peer"))]
+    return [Row(work, "ms", figures["ring"], Target("at most", {DAPHNE: 1.3, TUNED: 1}, "peer"))]
 
 
 async def median_ring(sending: Server, listening: Server, times: int) -> float:

@@ -50,3 +50,18 @@ def test_the_table_shows_spread_and_judges_only_the_sides_with_a_target():
         "| MCP, sends a second | 500 (400–580) | 250 | 600 | tuned: at least 1 × peer "
         "| daphne 0.50 ×; tuned 1.20 × met |",
     ]
+
+
+@pytest.mark.parametrize(
+    ("unit", "ours", "verdict"),
+    [
+        ("ms", 109, "1.09 × before"),
+        ("ms", 111, "1.11 × before **behind**"),
+        ("sends a second", 111, "1.11 × before"),
+        ("sends a second", 89, "0.89 × before **behind**"),
+    ],
+)
+def test_a_figure_that_trails_the_earlier_version_by_a_tenth_is_marked(unit, ours, verdict):
+    assert table([Row("work", unit, {"before": [100], "daphne": [ours]})], ["before", "daphne"]).endswith(
+        f" {verdict} |"
+    )
