@@ -6,7 +6,7 @@ from calls.models import Attachment, Message
 from phonebook import names
 from trunkline_core import limits
 from trunkline_core.errors import Refusal, invalid
-from trunkline_core.operations import Caller, Operation
+from trunkline_core.operations import Caller, Operation, Write
 
 
 @Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput)
@@ -32,7 +32,13 @@ def history(
     return reply
 
 
-@Operation("read", "One message, or the text of its attachment (an id). Go on from nextOffset.", s.ReadInput)
+@Operation(
+    "read",
+    "One message, or the text of its attachment (an id). Go on from nextOffset.",
+    s.ReadInput,
+    writes=False,
+    lengthy=True,
+)
 def read(
     caller: Caller,
     *,
@@ -40,11 +46,10 @@ def read(
     attachment: int | str | None = None,
     offset: int = 0,
     page_chars: int | None = None,
-) -> s.Read:
+) -> Write[s.Read]:
     """A body that comes in parts counts as shown with its last part."""
     if not threads.can_read(caller, message_id):
         raise threads.no_such_message(message_id)
-    mailbox.note_reading(caller)
     letters = sql.letters(caller.id, [message_id])
     (message,) = paging.render(caller, letters)
     reply: s.Read
@@ -57,9 +62,14 @@ def read(
         reply = {"message": message if is_short else paging.excerpt(message), "text": part}
     if next_offset:
         reply["nextOffset"] = next_offset
-    if not reply["message"].get("excerpt"):
-        paging.mark_shown(caller, letters)
-    return reply
+
+    def note(caller: Caller) -> s.Read:
+        mailbox.note_reading(caller)
+        if not reply["message"].get("excerpt"):
+            paging.mark_shown(caller, letters)
+        return reply
+
+    return Write(note)
 
 
 def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, int | None]:

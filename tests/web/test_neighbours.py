@@ -14,7 +14,7 @@ from rest_framework.test import APIClient
 from mcp_bridge import endpoint
 from phonebook.models import Server
 from phonebook.presence import HEARTBEAT_MS, presence
-from trunkline_core import limits
+from trunkline_core import http, limits
 from trunkline_core.operations import OPERATIONS
 from trunkline_core.wakeups import switchboard
 from trunkline_site.routing import router
@@ -163,3 +163,9 @@ def test_health_writes_only_when_the_heartbeat_is_late(office):
     assert APIClient().get("/api/health").status_code == 200 and Server.objects.get().seen_at == beat
     office.later(HEARTBEAT_MS)
     assert APIClient().get("/api/health").status_code == 200 and Server.objects.get().seen_at == office.now
+
+
+@pytest.mark.parametrize("length", [0, 1, http.ITEMS_PER_STEP + 1, 3 * http.ITEMS_PER_STEP])
+def test_a_long_reply_is_encoded_in_steps_to_the_same_bytes(length):
+    reply = {"none": [], "items": [{"語": number} for number in range(length)], "text": "[]", "more": None}
+    assert asyncio.run(http.json_bytes_in_steps(reply)) == http.json_bytes(reply)
