@@ -22,12 +22,15 @@ EXHAUSTIVE = --ignore tests/properties --ignore tests/calls/test_cost.py
 test-fast: $(VENV)/.dev
 	$(BIN)/pytest --fast -q $(EXHAUSTIVE) -m "not cluster and not harness" -n 2 --dist loadfile $(ARGS)
 
+# Those that try the client's hooks and set-up need only one kind of server.
+ACCEPTANCE = tests/acceptance --ignore tests/acceptance/test_reports.py
+
 # The acceptance tests, through Django's handler in place of the fast path.
 test-django: $(VENV)/.dev
-	TRUNKLINE_TEST_DJANGO=1 $(BIN)/pytest tests/acceptance $(SPREAD) $(ARGS)
+	TRUNKLINE_TEST_DJANGO=1 $(BIN)/pytest $(ACCEPTANCE) $(SPREAD) $(ARGS)
 
 test-uvicorn: $(VENV)/.dev
-	TRUNKLINE_SERVER=uvicorn $(BIN)/pytest tests/acceptance tests/web $(SPREAD) $(ARGS)
+	TRUNKLINE_SERVER=uvicorn $(BIN)/pytest $(ACCEPTANCE) tests/web $(SPREAD) $(ARGS)
 
 # Starts PostgreSQL and Redis on loopback, from the programs on this machine.
 test-cluster: $(VENV)/.dev
