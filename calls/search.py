@@ -56,7 +56,7 @@ def _by_body(scope: QuerySet[Message], own: QuerySet[Participant], text: str, be
 
 def _by_subject(scope: QuerySet[Message], own: QuerySet[Participant], text: str, below: int, limit: int) -> list[int]:
     candidates = SUBJECTS.candidates(text)
-    among = candidates.ids if candidates.are_all else own.values("thread_id")
+    among = candidates.ids if candidates.are_all else own.values_list("thread_id", flat=True)
     named = Thread.objects.filter(id__in=among, subject__mentions=text)
     firsts = scope.filter(thread_id__in=named.values("id")).values("thread_id").annotate(first=Min("id"))
     return list(firsts.filter(first__lt=below).order_by("-first").values_list("first", flat=True)[:limit])
