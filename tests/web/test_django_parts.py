@@ -13,6 +13,7 @@ from rest_framework.test import APIClient
 from trunkline import shapes
 from trunkline_core.openapi import document
 from trunkline_core.routes import api_routes
+from trunkline_site.management.commands import serve
 from trunkline_site.routing import router
 
 
@@ -82,3 +83,8 @@ def test_the_clients_shapes_are_those_of_the_openapi_document(shape):
             assert described["type"] == plain, name
         elif not is_typeddict(kind):
             assert set(get_args(kind)) == set(described["enum"]) - {None}, name
+
+
+def test_the_first_line_of_a_server_has_an_ipv6_address_in_brackets(db, settings):
+    settings.BIND = "::1"
+    assert serve._greeting(4747, None).startswith("trunkline listening on [::1]:4747 ")

@@ -2,12 +2,13 @@
 
 import json
 import socket
+import sys
 import time
 from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.rig import Server, eventually
+from tests.rig import COMMAND, Server, eventually
 
 MIB = 2**20
 
@@ -163,3 +164,21 @@ def test_an_unreadable_query_or_content_type_is_no_500(server, alice, path, quer
 def test_a_form_with_too_many_fields_is_refused(server, alice, accept):
     form, headers = {f"f{number}": "x" for number in range(1100)}, {"Origin": server.url, "Accept": accept}
     assert alice.http.post("/api/calls", data=form, auth=("alice", alice.token), headers=headers).status_code == 422
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sets a limit of open files")
+def test_a_server_that_runs_out_of_open_files_says_so_and_recovers(tmp_path):
+    limited = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *COMMAND]
+    server, log = Server(tmp_path, limited).start(), tmp_path / "server.log"
+    try:
+        alice = server.agent()
+        alice.inbox()
+        with ExitStack() as stack:
+            for _ in range(400):
+                with suppress(ConnectionError):
+                    stack.enter_context(connect(server)).sendall(head("GET /api/inbox?waitMs=60000", alice.token))
+            assert eventually(lambda: "too many open files" in log.read_text(), 30)
+            assert alice.rpc("ping").status_code in (200, 503)
+        assert eventually(lambda: alice.rpc("tools/list").status_code == 200, 30) and alice.inbox(1)["messages"] == []
+    finally:
+        server.kill()
