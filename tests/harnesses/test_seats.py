@@ -189,7 +189,7 @@ def test_the_relay_keeps_the_seat_of_a_session_that_has_no_waiter(stage, harness
 def test_a_session_that_is_open_during_setup_does_not_undo_it(stage, harness):
     stage.machine.ok("setup", "--remove")
     terminal = stage.open_terminal(harness, folder="shop")
-    stage.machine.ok("setup")
+    stage.machine.ok("setup")  # it is still starting, and writes its settings often
     written, process = stage.machine.settings("../.claude.json"), psutil.Process(terminal.process_id())
 
     terminal.type("/exit")

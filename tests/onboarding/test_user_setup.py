@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import time
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -136,11 +138,24 @@ def test_one_file_that_cannot_be_edited_stops_all_and_names_the_way_round(machin
     assert (files(machine), seats_are_on(machine)) == (before, False)
 
 
-def test_what_a_running_harness_writes_meanwhile_is_not_lost(machine, monkeypatch):
-    make = changes.make
-    monkeypatch.setattr(changes, "make", lambda change: machine.write("../.claude.json", '{"a": 1}') and make(change))
-    assert "has just written" in machine.refused("setup", "--user", "claude")
-    assert files(machine) == {".claude.json": b'{"a": 1}'}
+def test_it_waits_for_claude_code_to_finish_writing_and_keeps_what_that_wrote(machine, monkeypatch):
+    lock = machine.folder(".claude.json.lock")
+
+    def finish_writing(_):
+        machine.write("../.claude.json", '{"a": 1}')
+        lock.rmdir()
+
+    monkeypatch.setattr(changes, "time", SimpleNamespace(monotonic=time.monotonic, sleep=finish_writing))
+    machine.ok("setup", "--user", "claude")
+    assert list(machine.settings("../.claude.json")) == ["a", "mcpServers"]
+    assert not lock.exists()
+
+
+def test_a_lock_that_a_crash_left_is_waited_out(machine, monkeypatch):
+    lock = machine.folder(".claude.json.lock")
+    monkeypatch.setattr(changes, "LOCK_SECONDS", 0.05)
+    machine.ok("setup", "--user", "claude")
+    assert (list(machine.settings("../.claude.json")), lock.exists()) == (["mcpServers"], True)
 
 
 def test_the_client_alone_says_what_to_install_or_join(unjoined, monkeypatch):

@@ -23,7 +23,10 @@ def offer() -> dict[str, Any]:
 
 def result_for(method: str, params: dict[str, Any], has_own_version: bool, *, is_off: bool) -> dict[str, Any] | None:
     """The result of a request that needs no agent, or None for any other. A session that is off gets no tools."""
-    introduction = {"capabilities": {"tools": {}}, "instructions": "" if is_off else offer()["instructions"]}
+    introduction: dict[str, Any] = {
+        "capabilities": {"tools": {}},
+        "instructions": "" if is_off else offer()["instructions"],
+    }
     match method:
         case "initialize":
             known, asked = offer()["handshakeVersions"], params.get("protocolVersion")

@@ -2,7 +2,10 @@
 
 import hashlib
 import os
-from contextlib import suppress
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +18,13 @@ from trunkline.setup.documents import Document, Unusable
 from trunkline.setup.layout import Layout
 from trunkline.setup.parts import Part
 
+LOCK_SECONDS = 10
+
 
 class Change(NamedTuple):
     layout: Layout
     name: str
+    remove: bool
     before: bytes | None
     after: bytes | None
     needs_original: bool  # the file had nothing of ours, and taking ours out again would not give its exact bytes
@@ -53,7 +59,7 @@ def plan(layout: Layout, name: str, *, remove: bool) -> Change:
     except Unusable as reason:
         others = ". `trunkline setup --user HARNESS` does one harness alone" if layout.for_user else ""
         raise TrunklineError(f"cannot edit {name}: {reason}. No file was changed{others}") from reason
-    return Change(layout, name, before, after, needs_original)
+    return Change(layout, name, remove, before, after, needs_original)
 
 
 def _without_parts(path: Path, before: bytes | None, parts: list[Part]) -> bytes | None:
@@ -74,10 +80,33 @@ def with_parts(path: Path, before: bytes | None, parts: list[Part]) -> bytes | N
 
 
 def make(change: Change) -> None:
+    """The file is planned once more, since an open session of the harness may have written it meanwhile."""
+    with _holding(change.layout.locks.get(change.name)):
+        if (fresh := plan(change.layout, change.name, remove=change.remove)).action != "keep":
+            _write(fresh)
+
+
+@contextmanager
+def _holding(lock: Path | None) -> Iterator[None]:
+    """Takes a lock that is a folder. One that outlasts the wait was left by a crash, and is the harness's to clear."""
+    deadline = time.monotonic() + LOCK_SECONDS
+    with ExitStack() as held:
+        while lock and time.monotonic() < deadline:
+            try:
+                lock.mkdir()
+                held.callback(shutil.rmtree, lock, ignore_errors=True)
+            except FileExistsError:
+                time.sleep(0.02)
+                continue
+            except OSError:
+                pass  # the harness has never run, or the write will fail and say why
+            break
+        yield
+
+
+def _write(change: Change) -> None:
     path = Path(change.name).absolute()
     try:
-        if (path.read_bytes() if path.exists() else None) != change.before:
-            raise TrunklineError(f"another program has just written {change.name}; run setup again")
         if change.after is None:
             _delete(change)
         else:

@@ -40,6 +40,7 @@ class Layout:
         self.hook_command = [*self.command, "hook", harness.name]
         self.variables = PASSED_VARIABLES
         self.files: dict[str, list[Part]] = {}  # a project's are named from its folder, the user's in full
+        self.locks: dict[str, Path] = {}  # by file, the folder that the harness makes while it rewrites that file
         self.steps: list[str] = []  # what is left to the person
         self.reads_comments = False  # whether the harness allows them in JSON
         harness.lay_out(self)

@@ -39,6 +39,7 @@ class Claude(Harness):
     def lay_out(self, layout: Layout) -> None:
         entry = {"type": "stdio", "alwaysLoad": True}  # or the agent spends a turn on looking the tools up
         layout.add_server(layout.file(".mcp.json", self._state_file()), "mcpServers", entry)
+        layout.locks[str(self._state_file())] = Path(f"{self._state_file()}.lock")
         settings = layout.file(".claude/settings.local.json", "settings.json")
         layout.add_hooks(settings, layout.handlers_with_waiter("asyncRewake", Moment.START))
         if not layout.for_user:
