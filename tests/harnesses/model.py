@@ -22,7 +22,8 @@ def strings(value):
 
 def next_step(news):
     """The tool and arguments to call, or None to end the turn. A prompt "ORDER TOOL `ARGUMENTS`" asks for that."""
-    if mail := MAIL.search(news.replace('\\"', '"')):
+    news = news.replace('\\"', '"')
+    if mail := MAIL.search(news):
         return "send", {"replyTo": int(mail[1]), "body": f"pong to {mail[2]}"}
     if NOTICE.search(news):
         return "inbox", {}
