@@ -1,5 +1,6 @@
 """The hook that runs after every tool call, as a whole process, against a Python that does nothing."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -33,9 +34,18 @@ async def hook(bench: Bench) -> list[Row]:
         return watch.medians()
 
     with bench.servers(Dataset(), bench.ours) as servers:
-        figures = await bench.in_turns(servers, turn)
+        plain = await bench.in_turns(servers, turn)
+    with contextlib.ExitStack() as stack:
+        servers = []
+        for side in bench.ours:
+            bench.copy_dataset(side, Dataset(), folder := stack.enter_context(bench.scratch()))
+            servers.append(stack.enter_context(Server(side, folder, {"TRUNKLINE_TLS": "auto"})))
+        pinned = await bench.in_turns(servers, turn)
     work = "A hook after a tool call with no news, whole process, against `python -c pass`"
-    return [Row(work, "ms", figures["hook"], Target("at most", both(3), "baseline"), figures["python"])]
+    return [
+        Row(name, "ms", figures["hook"], Target("at most", both(3), "baseline"), figures["python"])
+        for name, figures in ((work, plain), ("The same hook with TLS and a pin", pinned))
+    ]
 
 
 def _run(server: Server, command: list[str]) -> str:

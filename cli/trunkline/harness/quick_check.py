@@ -149,6 +149,7 @@ def _connect(card: Card) -> socket.socket:
         return line
     from trunkline.transport.trust import Trust
 
+    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # the request need not wait for the last ack
     context = Trust.of(card["trust"]).context(f"https://{card['authority']}")
     assert context is not None
     return context.wrap_socket(line, server_hostname=card["host"])
