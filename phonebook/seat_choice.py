@@ -13,6 +13,8 @@ from trunkline_core.errors import Refusal
 
 # In place of a harness: a plain terminal.
 SHELL = "shell"
+# A seat that has been unused for this long may make room for a new one. No lease lasts longer.
+DISUSED_MS = 7 * clock.DAY
 
 
 @dataclass(slots=True)
@@ -116,7 +118,7 @@ def _unused_name(newcomer: Newcomer, repository: Repository) -> str:
 
 
 def _make(newcomer: Newcomer, repository: Repository, name: str) -> Seat:
-    if newcomer.seats().count() >= limits.SEATS_PER_MACHINE:
+    if newcomer.seats().count() >= limits.SEATS_PER_MACHINE and not _retire_one(newcomer):
         cure = "the operator makes room with `trunkline admin revoke NAME`; the phonebook shows which are away"
         raise Refusal("FORBIDDEN", f"this machine has its {limits.SEATS_PER_MACHINE} seats: {cure}")
     if repository.pk is None:
@@ -133,3 +135,14 @@ def _make(newcomer: Newcomer, repository: Repository, name: str) -> Seat:
         folder=newcomer.folder,
         is_named=newcomer.name is not None,
     )
+
+
+def _retire_one(newcomer: Newcomer) -> bool:
+    """Revokes the seat that has been unused for longest, of those that have no mail and owe nothing."""
+    since = clock.now() - DISUSED_MS
+    unused = newcomer.seats().filter(held_until=None, agent__last_seen_at__lt=since, agent__pause_reason=None)
+    oldest_first = list(unused.exclude(agent__away_since__gt=since).order_by("agent__last_seen_at", "agent_id"))
+    with_mail = signals.with_mail([seat.agent_id for seat in oldest_first])
+    if seat := next((seat for seat in oldest_first if seat.agent_id not in with_mail), None):
+        Agent.objects.filter(id=seat.agent_id).update(token_hash=None, revoked_at=clock.now())
+    return seat is not None

@@ -16,12 +16,13 @@ class Laptop:
     def __init__(self, office, monkeypatch):
         self.office, self.serial = office, itertools.count(1)
         self.caller, self.ended, self.command_lines = "terminal", set(), {}
+        self.suspended = set()
         monkeypatch.setenv("HOME", str(office.folder))
         monkeypatch.setattr(hook, "PATIENCE_SECONDS", 60)
         monkeypatch.setattr(processes, "harness_process", lambda: self.caller)
         monkeypatch.setattr(processes, "ancestors", lambda: [self.caller])
         monkeypatch.setattr(processes, "has_ended", self.ended.__contains__)
-        monkeypatch.setattr(processes, "is_suspended", lambda _: False)
+        monkeypatch.setattr(processes, "is_suspended", self.suspended.__contains__)
         monkeypatch.setattr(processes, "command_line", lambda name: self.command_lines.get(name, []))
 
     def folder(self, name):

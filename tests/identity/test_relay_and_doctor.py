@@ -58,8 +58,10 @@ def test_a_session_that_is_off_is_offered_nothing(laptop, ann):
 def test_a_call_for_a_seat_that_another_has_taken_is_not_made_as_the_new_one(laptop, office, ann):
     sleeper = laptop.started()
     (seat,) = seats.held()
+    laptop.suspended.add(sleeper.process)
     sleep_through_the_holds(office)
     assert laptop.started().whoami() == "shop-claude"
+    laptop.suspended.clear()
     seat.path.touch()  # it has not noticed
 
     (result,) = through_relay(sleeper, ("tools/call", CHECKIN | {"arguments": {"status": "mine"}}))

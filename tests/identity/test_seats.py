@@ -2,14 +2,20 @@
 
 import json
 import os
+import sys
+import time
 from contextlib import chdir
+from functools import partial
+from unittest.mock import Mock, patch
 
 import pytest
 
 from tests.identity.test_bindings import git, repository
-from trunkline.errors import NO_SEAT, TrunklineError
+from tests.phonebook.seating import let_pass
+from trunkline.commands.support import lease_runner
+from trunkline.errors import NO_SEAT, UNREACHABLE, TrunklineError
 from trunkline.harness import presence
-from trunkline.identity import machine, seats
+from trunkline.identity import machine, processes, seats
 from trunkline.identity.repositories import checkout_of
 
 
@@ -150,8 +156,10 @@ def test_the_end_of_a_codex_session_is_undone_by_its_next_event(laptop, ann):
 def test_a_session_that_lost_its_seat_takes_another_and_is_told(laptop, office, ann, believes_it_holds):
     sleeper = laptop.started()
     (lost,) = seats.held()
+    laptop.suspended.add(sleeper.process)
     sleep_through_the_holds(office)
     assert laptop.started().whoami() == "shop-claude"
+    laptop.suspended.clear()
     leave_mail(ann, "shop-claude")
     if believes_it_holds:
         os.utime(lost.path)
@@ -177,12 +185,88 @@ def test_the_phonebook_shows_the_place_and_whether_a_session_works(laptop, ann):
     assert entries(ann)["shop-claude"].items() >= {"branch": "other", "wakeable": True}.items()
 
 
-def test_a_relay_renews_the_seats_of_its_own_harness_process_alone(laptop, office):
-    kept, _ = laptop.started(), laptop.started()
+@pytest.mark.parametrize("keeper", ["relay", "terminal", "shell"])
+def test_whatever_runs_on_the_machine_keeps_the_seats_of_the_living_and_frees_those_of_the_dead(
+    laptop, office, ann, keeper
+):
+    own, _, dead, suspended = (laptop.started() for _ in range(4))
+    dead.die()
+    laptop.suspended.add(suspended.process)
     sleep_through_the_holds(office)
     with chdir(laptop.folder("shop")):
-        presence.renew_seats_of("claude", kept.process)
-    assert laptop.started().whoami() == "shop-claude-2"
+        keepers = {"relay": partial(presence.renew_seats_of, "claude", own.process), "terminal": laptop.whoami}
+        keepers.get(keeper, own.whoami)()
+    let_pass(office, 1)
+    assert [presences(ann)[f"shop-claude{end}"] for end in ("", "-2", "-3", "-4")] == ["idle", "idle", "away", "away"]
+
+
+def test_a_newcomer_does_not_get_the_seat_of_a_live_session_that_nothing_has_renewed(laptop, office, ann):
+    laptop.started("gemini")
+    leave_mail(ann, "shop-gemini")
+    sleep_through_the_holds(office)
+    assert laptop.started("gemini").briefing == "trunkline: you are shop-gemini-2. No mail is waiting."
+
+
+def test_a_shell_that_sees_no_other_process_does_not_take_their_sessions_for_dead(laptop, ann, monkeypatch):
+    _, sandboxed = laptop.started(), laptop.started()
+    for seat in seats.held():
+        os.utime(seat.path, (time.time() - 35,) * 2)
+    monkeypatch.setattr(processes, "has_ended", lambda _: True)
+    with monkeypatch.context() as sandbox:
+        sandbox.setattr(processes, "namespace", lambda: "its own")
+        assert sandboxed.whoami() == "shop-claude-2"
+    assert presences(ann)["shop-claude"] == "idle"
+    laptop.whoami()
+    assert presences(ann)["shop-claude"] == "away"
+
+
+@pytest.mark.parametrize("keeper", ["relay", "terminal"])
+def test_a_session_whose_start_found_the_server_down_is_seated_without_a_prompt(laptop, ann, monkeypatch, keeper):
+    with monkeypatch.context() as outage:
+        outage.setattr(seats, "_ask_for", Mock(side_effect=TrunklineError("down", UNREACHABLE)))
+        late, gone = laptop.started("gemini"), laptop.started("gemini")
+    gone.die()
+    assert entries(ann) == {}
+    presence.renew_seats_of("gemini", late.process) if keeper == "relay" else laptop.whoami()
+    assert set(entries(ann)) - {"shop-shell"} == {"shop-gemini"}
+    assert "you are shop-gemini." in late.prompt()
+
+
+def test_a_relay_behind_another_process_finds_its_session_by_the_id_of_its_start(laptop):
+    laptop.started()
+    session = laptop.started()
+    behind = laptop.session(id=session.id, process="launcher")
+    assert behind.relay().name == "shop-claude-2"
+    session.end("clear")
+    session.id = "cleared"
+    session.start("clear")
+    assert behind.relay().name == "shop-claude-2"
+
+
+@pytest.mark.parametrize(
+    ("harness", "variable"), [("claude", "CLAUDE_CODE_SESSION_ID"), ("codex", "CODEX_SESSION_ID"), ("gemini", "OTHER")]
+)
+def test_a_shell_without_its_harness_s_mark_is_still_the_session(laptop, harness, variable):
+    session = laptop.started(harness)
+    assert laptop.whoami(by=session.process, **{variable: session.id}) == f"shop-{harness}"
+    assert laptop.whoami() == "shop-shell"
+
+
+@pytest.mark.parametrize(("harness", "word"), [("claude", "-p"), ("codex", "exec"), ("gemini", "-p")])
+def test_a_command_line_shows_that_a_run_is_headless(laptop, ann, harness, word):
+    laptop.started(harness).end()
+    leave_mail(ann, f"shop-{harness}")
+    laptop.command_lines["script"] = [harness, word, "fix it"]
+    assert laptop.started(harness, process="script").whoami() == f"shop-{harness}-2"
+
+
+def test_a_session_s_lease_run_holds_for_no_longer_than_its_seat_would(laptop, office):
+    for runner, seconds in ((laptop.started(), 45), (laptop, 600)):
+        office.exchange.requests.clear()
+        with patch.object(lease_runner, "run", lambda tenure, _: tenure.end() or tenure.ttl // 5):
+            assert runner.run("lease", "run", "ci", "--ttl", "600", "--", sys.executable).returncode == seconds // 5
+        takes = [json.loads(each.content) for each in office.exchange.requests if each.url.path == "/api/leases"]
+        assert {take["ttlSeconds"] for take in takes} == {seconds}
 
 
 def test_variables_choose_the_name_and_the_role_and_a_refusal_reaches_the_person_once(laptop, ann):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from phonebook import names, seat_names
 from phonebook.models import Agent, Conversation
 from tests.in_process import bodies, refused
-from trunkline_core import limits
+from trunkline_core import clock, limits
 
 
 def leave_mail(sender, seat, body="for tomorrow"):
@@ -203,3 +203,21 @@ def test_a_machines_seats_are_limited(office, laptop, desktop, monkeypatch):
     assert sessions[7].end().name == laptop.session().name
     office.revoke(name=sessions[9].name)
     assert laptop.session().name == sessions[9].name
+
+
+def test_at_the_limit_a_long_unused_seat_without_mail_makes_room(office, laptop, ann, monkeypatch):
+    monkeypatch.setattr(limits, "SEATS_PER_MACHINE", 3)
+    for folder in ("mail", "old"):
+        laptop.session(f"/work/{folder}").end()
+    ann.call(to="mail-claude", subject="job", body="keep this")
+    office.later(6 * clock.DAY)
+    laptop.session("/work/recent").end()
+    with refused("FORBIDDEN", "3 seats"):
+        laptop.session("/work/new")
+
+    office.later(2 * clock.DAY)
+
+    assert laptop.session("/work/new").name == "new-claude"
+    assert {each["name"] for each in ann.phonebook()["agents"]} >= {"mail-claude", "recent-claude", "new-claude"}
+    with refused("FORBIDDEN", "3 seats"):
+        laptop.session("/work/old")

@@ -20,6 +20,9 @@ trunkline lease release ci/runner
 trunkline lease list
 """
 
+# As long as a seat is held unrenewed, so that a run which dies with its session frees its lease with the seat.
+SESSION_TTL = 45
+
 RUN_HELP = """Hold and renew a lease while a command runs, and pass on its exit code.
 Exit 2, or --conflict-exit-code, if the lease was not to be had. If it is lost, stop the command and exit 1."""
 
@@ -100,8 +103,10 @@ def _run(context: Context, args: Namespace) -> int:
     from trunkline.commands.support import lease_runner
 
     command, claim = lease_runner.located(args.command), os.urandom(16).hex()
+    seat = context.identity.seat
+    ttl = min(args.ttl, SESSION_TTL) if seat and seat.holder else args.ttl
     try:
-        taken = context.phone.take_lease(args.name, ttl=args.ttl, wait=args.wait, note=args.note, claim=claim)
+        taken = context.phone.take_lease(args.name, ttl=ttl, wait=args.wait, note=args.note, claim=claim)
     except TrunklineError as error:
         if error.code != "LEASE_HELD":
             raise
@@ -110,7 +115,7 @@ def _run(context: Context, args: Namespace) -> int:
         return int(args.conflict_exit_code)
     if context.json:
         output.warn(output.as_json(taken))
-    return lease_runner.run(lease_runner.Tenure(context.phone, taken["lease"], args.ttl, claim), command)
+    return lease_runner.run(lease_runner.Tenure(context.phone, taken["lease"], ttl, claim), command)
 
 
 def _held_line(context: Context, lease: Lease) -> str:

@@ -45,3 +45,5 @@ def renew_seats_of(harness: str, process: str) -> None:
         is_ours = seat.harness == harness and (seat.process == process or seat.holder == shared)
         if is_ours and seat.age() > RENEW_SECONDS:
             report(seat)
+    seats.seat_latecomers(process)
+    seats.look_after_all()

@@ -1,5 +1,6 @@
 """Finds the process of the harness that started this one, and tells whether a process still runs."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import PurePath
@@ -48,6 +49,18 @@ def has_ended(name: str) -> bool:
 
 def is_suspended(name: str) -> bool:
     return _status(name) == psutil.STATUS_STOPPED
+
+
+def is_running(name: str) -> bool:
+    return not (has_ended(name) or is_suspended(name))
+
+
+def namespace() -> str:
+    """What the ids of processes are relative to. A sandbox may have its own."""
+    try:
+        return os.readlink("/proc/self/ns/pid")  # noqa: PTH115
+    except OSError:
+        return ""
 
 
 def _status(name: str) -> str:

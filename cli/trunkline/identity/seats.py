@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 SHELL = "shell"
 TRUSTED_SECONDS = 30  # of the 45 that a hold lasts
+NEGLECTED_SECONDS = 22  # a relay or a waiter would have renewed it by then
+ABANDONED_SECONDS = 3600
 
 
 class Seat(NamedTuple):
@@ -44,6 +46,7 @@ class Seat(NamedTuple):
     conversation: str | None = None
     process: str | None = None  # whose end frees it; None if sessions share it
     is_left: bool = False  # the server may not know yet
+    namespace: str | None = None  # the one in which `process` can be seen
 
     def __repr__(self) -> str:
         return f"Seat({self.name!r})"
@@ -84,22 +87,49 @@ def take(session: Session | None, *, in_background: bool = False, refused: str |
         folder = str(current_folder())
         wish = _wish(SHELL, folder, sessions.wanted("TRUNKLINE_NAME"), sessions.wanted("TRUNKLINE_ROLE"))
         seated = _ask_for(server, wish)
+        look_after_all()
+        seat_latecomers()
         return Seat(server, seated["name"], seated["token"], tuple(seated["roles"]), SHELL, wish["folder"])
     is_shared = HARNESSES[session.harness].shares_seat
     conversation, process = (None, None) if is_shared else (session.id or None, session.process or None)
     known = of(session)
     is_current = known and (known.conversation, known.process) == (conversation, process)
     if known and is_current and known.token != refused and known.age() < TRUSTED_SECONDS:
+        look_after_all(but=known.path)
         return known
     wish = _wish(session.harness, session.folder, session.wanted_name, session.wanted_role)
     # What a session has left running behind it is nobody to hand mail to.
     wish["headless"] = session.headless or session.ended
     wish["session"], wish["conversation"] = sessions.digest(session.harness, session.holder), conversation
-    _leave_for_the_dead(server, but=_path(server, session.harness, session.holder))
+    # A seat must be free right after its session has crashed, and never while that lives.
+    for other in _saved(server):
+        if other.path != _path(server, session.harness, session.holder):
+            _look_after(other)
     seated = _ask_for(server, wish)
     place = (session.harness, wish["folder"], session.holder, conversation, process)
-    _save(seat := Seat(server, seated["name"], seated["token"], tuple(seated["roles"]), *place))
+    seat = Seat(server, seated["name"], seated["token"], tuple(seated["roles"]), *place)
+    _save(seat := seat._replace(namespace=_namespace_showing(process, known)))
     return seat
+
+
+def look_after_all(but: Path | None = None) -> None:
+    """Stands in for the relay and the waiter of any session on this machine that has neither."""
+    with suppress(TrunklineError):
+        for seat in _saved(current_server()):
+            if seat.path != but and seat.age() > NEGLECTED_SECONDS:
+                _look_after(seat)
+
+
+def seat_latecomers(process: str | None = None) -> None:
+    """Seats the sessions, or those of one process, whose start found the server down and that have been idle since."""
+    for session in sessions.recorded():
+        is_waiting = session.profile == sessions.SEAT and not (session.went_on or session.ended or session.warned)
+        if is_waiting and process in (None, session.process) and not of(session):
+            from trunkline.identity import processes
+
+            if processes.is_running(session.process):
+                with suppress(TrunklineError):  # its next hook reports a refusal
+                    take(session, in_background=True)
 
 
 def renew(seat: Seat, **state: Unpack[State]) -> None:
@@ -130,13 +160,23 @@ def leave(seat: Seat) -> None:
             _report_left(seat)
 
 
-def _leave_for_the_dead(server: Machine, but: Path) -> None:
-    """Otherwise a session that is started again right after a crash would find its seat still held."""
+def _look_after(seat: Seat) -> None:
+    """Leaves it for a session that has died, and renews it for one that runs. To a sandbox, all seem to have died."""
     from trunkline.identity import processes
 
-    for seat in _saved(server):
-        if seat.path != but and (seat.is_left or (seat.process and processes.has_ended(seat.process))):
-            _report_left(seat)
+    can_tell = seat.namespace == processes.namespace() or seat.age() > ABANDONED_SECONDS
+    if seat.is_left or (seat.process and can_tell and processes.has_ended(seat.process)):
+        _report_left(seat)
+    elif seat.process and seat.age() > NEGLECTED_SECONDS and processes.is_running(seat.process):
+        renew(seat)
+
+
+def _namespace_showing(process: str | None, known: Seat | None) -> str | None:
+    from trunkline.identity import processes
+
+    if process and not processes.has_ended(process):
+        return processes.namespace()
+    return known.namespace if known else None
 
 
 def _report_left(seat: Seat) -> None:

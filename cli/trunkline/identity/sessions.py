@@ -141,7 +141,20 @@ def of_relay(harness: str, session_id: str | None = None) -> Session | None:
         return None
     from trunkline.identity import processes
 
-    return next(iter(in_process(harness, processes.harness_process())), None)
+    # The id in its variables is that of its start, which `/clear` may have replaced since.
+    own = in_process(harness, processes.harness_process())
+    first_id = id_in_variables(harness)
+    if own or not (first := first_id and named(f"{harness}:{first_id}")):
+        return next((each for each in own if each.id == first_id and not each.ended), own[0] if own else None)
+    if first.ended:
+        return next((each for each in recorded() if each.holder == first.holder and _is_live(each)), None)
+    return first if _is_live(first) else None
+
+
+def _is_live(session: Session) -> bool:
+    from trunkline.identity import processes
+
+    return not (session.ended or processes.has_ended(session.process))
 
 
 def of_shell() -> dict[str, Session | None]:
@@ -150,7 +163,10 @@ def of_shell() -> dict[str, Session | None]:
     A harness that was started from another's shell carries the variables of both. The answer is then the inner one if
     the processes show which that is, and otherwise all of them.
     """
-    found = {harness: _by_signs(harness) for harness, kind in HARNESSES.items() if os.environ.get(kind.shell_mark)}
+    marked = (name for name, kind in HARNESSES.items() if os.environ.get(kind.shell_mark) or id_in_variables(name))
+    found = {harness: _by_signs(harness) for harness in marked}
+    if not found:
+        return _by_process_alone()
     known = [session for session in found.values() if session]
     if len(known) == len(found) > 1 and (inner := _nearest(known)):
         return {inner.harness: inner}
@@ -167,6 +183,13 @@ def _by_signs(harness: str) -> Session | None:
     if not HARNESSES[harness].own_process:
         return None
     return _nearest([each for each in recorded() if each.harness == harness])
+
+
+def _by_process_alone() -> dict[str, Session | None]:
+    """Where a harness gives its shell no id, a seated session is known by its process even without the mark."""
+    nameless = [each for each in recorded() if each.profile == SEAT and not HARNESSES[each.harness].id_variables]
+    live = [each for each in nameless if not each.ended]
+    return {session.harness: session} if live and (session := _nearest(live)) else {}
 
 
 def _nearest(candidates: list[Session]) -> Session | None:

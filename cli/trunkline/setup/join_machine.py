@@ -7,6 +7,7 @@ from trunkline.errors import TrunklineError
 from trunkline.identity import machine, seating
 from trunkline.identity.profiles import canonical_url
 from trunkline.local import sharing
+from trunkline.local.transport import is_local
 from trunkline.terminal import output, plain
 from trunkline.transport.connection import Connection
 from trunkline.transport.trust import Trust
@@ -20,7 +21,8 @@ def join_machine(args: argparse.Namespace, trust: Trust) -> int:
     if args.name:
         raise TrunklineError("a machine's invite has its name, and its sessions name themselves: leave out --name")
     url, before = canonical_url(args.url), machine.joined()
-    if (shared := sharing.current()) and url in shared.urls():  # `setup` would stop the server that it has joined
+    shared = sharing.current()
+    if is_local(url) or (shared and url in shared.urls()):  # `setup` would stop the server that it has joined
         raise TrunklineError("that is this machine's own server: run the line on the other machine")
     machine.prove_writable()  # the key is given only once
     line = Connection(url, None, 0, trust)

@@ -6,7 +6,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from itertools import pairwise
 
-import trunkline
 from trunkline.harness.command import as_typed
 from trunkline.shapes import Inbox, Message
 from trunkline.terminal import output, plain
@@ -17,7 +16,10 @@ MAX_REPLY_LINES = 5
 
 class Context:
     def __init__(self, args: Namespace) -> None:
-        self.phone = trunkline.Phone.from_profile(args.as_name)
+        from trunkline.identity import resolve
+
+        self.identity = resolve(args.as_name)
+        self.phone = self.identity.phone()
         self.json: bool = args.json
         self._as_name: str | None = args.as_name
         if sys.stderr is not None and sys.stderr.isatty():

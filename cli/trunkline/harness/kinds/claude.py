@@ -25,7 +25,8 @@ class Claude(Harness):
         return None if "cursor_version" in event else super().moment_of(event)  # Cursor runs these hooks too
 
     def is_headless(self, command_line: list[str]) -> bool:
-        return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+        is_printing = not {"-p", "--print"}.isdisjoint(command_line[1:])
+        return is_printing or os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
 
     def begin_waiting(self) -> None:
         output.say_json({"async": True})  # `claude -p` ignores `asyncRewake`, and would wait for this process
