@@ -1,6 +1,6 @@
 """Runs the tests on a real PostgreSQL and Redis of their own: python -m tests.on_cluster [PYTEST ARGUMENTS]
 
-Without a path it runs the folders below, and every test that is marked `cluster`.
+Without a path it runs the folders and files below, and every test that is marked `cluster`.
 """
 
 import os
@@ -14,7 +14,15 @@ from benchmarks.services import Postgres, Redis
 
 FOLDERS = [
     Path(__file__).resolve().parent / name
-    for name in ("acceptance", "calls", "core", "operator_mail", "phonebook", "properties")
+    for name in (
+        "acceptance",
+        "calls",
+        "core",
+        "operator_mail/test_mailbox.py",
+        "operator_mail/test_notifications.py",
+        "phonebook",
+        "properties",
+    )
 ]
 
 
