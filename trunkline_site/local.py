@@ -12,9 +12,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from trunkline.local.files import HOST, Folder, Running, Saved, new_key
-from trunkline.local.shared_port import SharedPort
-from trunkline.terminal import TrunklineError, __version__
+from trunkline.common import HOST, Folder, Running, Saved, SharedPort, TrunklineError, __version__, new_key
 from trunkline_site.lean_imports import import_alone
 
 # A starter that only looks at the lock holds it for a moment.

@@ -3,7 +3,7 @@
 import secrets
 from typing import Any
 
-from trunkline.terminal import __version__
+from trunkline.common import __version__
 from trunkline_core import environment
 
 VERSION = __version__

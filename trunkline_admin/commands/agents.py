@@ -8,8 +8,7 @@ from typing import Any
 from phonebook import agents, leases, machines
 from phonebook.models import Agent
 from phonebook.serializers import Named, Registered
-from trunkline.terminal import output
-from trunkline.terminal.plain import escape, iso, quoted
+from trunkline.common import escape, iso, output, quoted
 from trunkline_admin import invitation
 from trunkline_admin.commands.printing import counted, say, say_json, say_secret
 from trunkline_core.runner import run_as_operator

@@ -8,7 +8,7 @@ from pathlib import Path
 from django.core.management import CommandError
 from django.db import connection
 
-from trunkline.terminal import plain
+from trunkline.common import plain
 from trunkline_admin.commands.printing import ReaderLeft, counted, say, say_json
 from trunkline_admin.storage import backups, checking, pruning
 from trunkline_admin.storage.opening import describe

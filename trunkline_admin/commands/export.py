@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from calls import threads
 from calls.models import Message, Thread
 from calls.serializers import MessageShape, ThreadShape
-from trunkline.terminal import output, plain
+from trunkline.common import output, plain
 from trunkline_admin.commands import transcript
 from trunkline_admin.commands.printing import say
 

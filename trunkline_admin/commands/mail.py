@@ -8,8 +8,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from calls import operator_mail, writing
-from trunkline.terminal import output, plain
-from trunkline.terminal.bodies import as_text, read_body
+from trunkline.common import as_text, output, plain, read_body
 from trunkline_admin.commands import printing
 from trunkline_admin.commands.agents import name_meant
 from trunkline_admin.commands.tail import LOOK_SECONDS

@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from django.db import Error
 from django.utils.module_loading import import_string
 
-from trunkline.terminal import CANCELLED, TrunklineError, output
+from trunkline.common import CANCELLED, TrunklineError, output
 from trunkline_admin.commands import printing
 from trunkline_admin.commands.verbs import build_parser
 from trunkline_admin.storage.opening import database_exists, database_file, explain, open_database

@@ -2,7 +2,7 @@
 
 from django.core.management import CommandError
 
-from trunkline.terminal import TrunklineError, output
+from trunkline.common import TrunklineError, output
 
 
 class ReaderLeft(Exception):

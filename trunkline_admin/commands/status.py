@@ -12,7 +12,7 @@ from calls.overview import AgentState
 from phonebook import seats
 from phonebook.leases import list_leases
 from phonebook.serializers import Whereabouts
-from trunkline.terminal import plain
+from trunkline.common import plain
 from trunkline_admin import notifications
 from trunkline_admin.commands.printing import counted, say, say_json
 from trunkline_admin.storage.opening import describe

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from calls.models import Message
 from calls.serializers import MessageShape
-from trunkline.terminal import output, plain
+from trunkline.common import output, plain
 from trunkline_admin.commands import transcript
 from trunkline_admin.commands.printing import say
 from trunkline_core import clock, dialect

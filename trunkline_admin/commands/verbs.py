@@ -4,8 +4,7 @@ import argparse
 import re
 from typing import Any
 
-from trunkline.terminal.arguments import Parser, identifier, seconds
-from trunkline.terminal.bodies import add_body_options
+from trunkline.common import Parser, add_body_options, identifier, seconds
 
 MOST_DAYS = 100_000
 MOST_LAST = 10_000

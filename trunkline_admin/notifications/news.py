@@ -9,7 +9,7 @@ from django.db.models import Count, Max
 from calls import overview
 from calls.models import Cursor, Delivery, Message
 from phonebook.models import Agent
-from trunkline.terminal import plain
+from trunkline.common import plain
 from trunkline_admin.commands.printing import counted
 from trunkline_admin.models import Endpoint
 from trunkline_core import clock

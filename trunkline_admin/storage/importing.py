@@ -10,7 +10,7 @@ from pathlib import Path
 from django.core.management import CommandError
 from django.db import Error
 
-from trunkline.terminal import output
+from trunkline.common import output
 from trunkline_admin.storage import schema, sqlite_files
 from trunkline_core import clock, environment
 from trunkline_core.errors import first_line

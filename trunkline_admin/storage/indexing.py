@@ -10,7 +10,7 @@ from contextlib import suppress
 from django.db import DatabaseError, OperationalError, connection, transaction
 
 from calls.search_index import BODIES, SUBJECTS, Index, PostgresIndex, SqliteIndex
-from trunkline.terminal import output
+from trunkline.common import output
 from trunkline_admin.storage import schema
 from trunkline_core.dialect import rows
 

@@ -9,7 +9,7 @@ from calls.overview import AgentState, Hour
 from phonebook import leases
 from phonebook.models import Agent
 from phonebook.presence import running_servers
-from trunkline.terminal import plain
+from trunkline.common import plain
 from trunkline_admin import notifications
 from trunkline_admin.console import agent_facts, message_facts
 from trunkline_admin.console.listing import Row, unacked_deliveries

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from calls.models import Question, Thread
 from calls.overview import Backlog
-from trunkline.terminal import plain
+from trunkline.common import plain
 from trunkline_admin.console import search
 from trunkline_admin.console.search import Term
 from trunkline_core import clock
