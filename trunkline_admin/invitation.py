@@ -9,6 +9,7 @@ from django.conf import settings
 
 from phonebook.models import Server
 from phonebook.presence import running_servers
+from trunkline.common import own_addresses
 from trunkline_admin import tls_key
 
 
@@ -31,7 +32,7 @@ def url_by_settings(port: int) -> str:
     """Where agents reach a server that has this process's settings, and listens on that port."""
     if settings.PUBLIC_URL:
         return str(settings.PUBLIC_URL)
-    host = socket.gethostname() if settings.BIND in ("", "0.0.0.0", "::") else settings.BIND
+    host = _own_host() if settings.BIND in ("", "0.0.0.0", "::") else settings.BIND
     scheme = "https" if settings.TLS != "off" or _last_served_the_key() else "http"
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
@@ -43,11 +44,18 @@ def server_url() -> str:
 
 
 def server_pin() -> str | None:
-    if running := _newest_server():
-        pinned = running.pinned
-    else:
-        pinned = settings.TLS == "auto" or (settings.TLS == "off" and _last_served_the_key())
+    pinned = running.pinned if (running := _newest_server()) else _is_pinned_by_settings()
     return tls_key.obtain().pin if pinned and server_url().lower().startswith("https:") else None
+
+
+def _is_pinned_by_settings() -> bool:
+    return settings.TLS == "auto" or (settings.TLS == "off" and _last_served_the_key())
+
+
+def _own_host() -> str:
+    """Another machine seldom knows this one's name, and a pin needs none."""
+    addresses = own_addresses(socket.AF_INET) if _is_pinned_by_settings() else []
+    return addresses[0] if addresses else socket.gethostname()
 
 
 def _newest_server() -> Server | None:

@@ -5,7 +5,7 @@ The admin verbs read arguments and print as the client's do, and both sides keep
 
 from trunkline.errors import TrunklineError
 from trunkline.local.files import HOST, Folder, Running, Saved, new_key
-from trunkline.local.shared_port import SharedPort
+from trunkline.local.shared_port import SharedPort, own_addresses
 from trunkline.terminal import CANCELLED, output, plain
 from trunkline.terminal.arguments import Parser, identifier, seconds
 from trunkline.terminal.bodies import add_body_options, as_text, read_body
@@ -29,6 +29,7 @@ __all__ = [
     "iso",
     "new_key",
     "output",
+    "own_addresses",
     "plain",
     "quoted",
     "read_body",

@@ -90,6 +90,13 @@ def test_the_address_in_the_join_line(db, settings, bind, public, url, warns):
     assert bool(invitation.join_warning()) == warns
 
 
+@pytest.mark.parametrize("addresses", [["192.0.2.7", "172.17.0.1"], []])
+def test_a_pinned_server_on_all_addresses_is_named_by_the_likeliest(db, settings, monkeypatch, addresses):
+    settings.BIND, settings.PUBLIC_URL, settings.TLS = "0.0.0.0", "", "auto"
+    monkeypatch.setattr(invitation, "own_addresses", lambda _: addresses)
+    assert invitation.url_by_settings(4747) == f"https://{[*addresses, socket.gethostname()][0]}:4747"
+
+
 def test_a_cancelled_invite_is_no_longer_listed_or_taken(install, pair):
     alice, _ = pair
     made = listing(install, "invite", "--name", "cancelled", "--ttl-hours", "0.5")

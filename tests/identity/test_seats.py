@@ -66,6 +66,16 @@ def test_a_tool_call_before_any_hook_takes_the_seat_that_the_hooks_then_find(lap
     assert f"you are shop-{harness}." in session.start()
 
 
+@pytest.mark.parametrize("then", ["start", "relay"])
+def test_a_shell_command_before_any_hook_takes_the_seat_that_the_rest_then_finds(laptop, ann, then):
+    session = laptop.session()
+    assert session.whoami() == "shop-claude"
+    getattr(session, then)()
+    assert (session.relay().name, session.whoami(), list(entries(ann))) == (*["shop-claude"] * 2, ["shop-claude"])
+    session.end()
+    assert presences(ann) == {"shop-claude": "away"}
+
+
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini"])
 def test_a_seat_stays_through_compaction_and_clear_and_goes_with_the_end(laptop, ann, harness):
     session, name = laptop.started(harness), f"shop-{harness}"

@@ -14,7 +14,7 @@ import pytest
 
 import trunkline
 from tests.local import run_here
-from tests.rig import INHERITED, INSTALLED, eventually
+from tests.rig import INHERITED, INSTALLED, eventually, free_port
 from trunkline import Phone, TrunklineError, local
 from trunkline.identity import seating
 from trunkline.local import control, transport
@@ -80,6 +80,16 @@ def test_a_sandbox_starts_nothing(folder, monkeypatch):
     with pytest.raises(TrunklineError, match="use the MCP tools"):
         local.start()
     assert not folder.log.exists()
+
+
+def test_a_server_that_runs_but_is_out_of_reach_points_to_the_tools(folder):
+    local.enable()
+    folder.announce(local.Running(os.getpid(), free_port(), __version__, 0, folder.saved().generation))
+    try:
+        with pytest.raises(TrunklineError, match=r"from the local server: .* use the trunkline MCP tools"):
+            Phone(local.URL, "tl_token").inbox()
+    finally:
+        folder.withdraw()
 
 
 def test_damaged_settings_say_how_to_mend_them(folder):

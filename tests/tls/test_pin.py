@@ -16,6 +16,8 @@ from trunkline import Phone, TrunklineError
 from trunkline.harness.waiter import Waiter
 from trunkline.identity import Identity
 from trunkline.identity.sessions import Session
+from trunkline.setup import doctor
+from trunkline.transport.connection import Connection
 from trunkline.transport.handshake import pin_of
 from trunkline.transport.trust import Trust, clean_pin
 
@@ -137,3 +139,13 @@ def test_doctor_tells_the_causes_apart(machine, ours, tmp_path, monkeypatch):
     assert {cause: [each for each in said if each in message] for cause, message in said.items()} == {
         cause: [cause] for cause in said
     }
+
+
+@pytest.mark.parametrize(("days", "is_noted"), [(-1, True), (1, False), (40 * 365, False)])
+def test_doctor_notes_an_expiry_that_a_pin_does_not_mind(tmp_path, days, is_noted):
+    certificate = Certificate(tmp_path, "own", days=days)
+    with StandIn(certificate) as server:
+        line = Connection(server.url, None, trust=Trust(certificate.pin))
+        with line.http:
+            notes = [finding.message for finding in doctor._check_dates(line)]
+    assert ["has expired" in note for note in notes] == [True] * is_noted

@@ -100,6 +100,10 @@ def test_it_lasts_until_it_is_stopped_and_keeps_its_port_and_its_pin(command, tm
     assert "updated desk" in command("join", "--as", "NAME", "--pin", pin).out and machine.joined().trust.pin == pin
 
     assert "closed to other machines" in command("share", "--stop").out and listening() == {own_port}
+    reopened = command("share", "--bind", "127.0.0.1", "--machine", "Desk")
+    assert "desk has joined already" in reopened.out and listening() == {own_port, port}
+    assert "on the other machine" in command("join", local.running().url, *line[4:6]).err
+    command("share", "--stop")
     assert eventually(lambda: not local.running(), 20)
     refused = command("share", "--bind", "127.0.0.1", "--machine", "no good")
     assert refused.returncode == 1 and "name" in refused.err

@@ -52,18 +52,22 @@ def run(args: argparse.Namespace) -> int:
     with sharing.opening(args.bind, args.port) as shared:
         invite = _invite(f"guest-{os.urandom(2).hex()}" if args.machine is None else args.machine)
     url, *others = shared.urls()
-    join = shlex.join(["trunkline", "join", url, "--pin", invite["pin"], "--invite", invite["code"], "--setup"])
+    if "code" in invite:
+        join = ["trunkline", "join", url, "--pin", invite["pin"], "--invite", invite["code"], "--setup"]
+        invite["join"] = shlex.join(join)
+        step = [f"On {invite['name']}, run this once, before {plain.iso(invite['expiresAt'])}:", invite["join"]]
+    else:
+        anew = f"trunkline admin revoke --machine {invite['name']}"
+        step = [f"{invite['name']} has joined already, and needs no line. For a new one, first run: {anew}"]
     if args.json:
-        where = {"bind": shared.bind, "port": shared.port, "url": url, "urls": [url, *others]}
-        output.say_json({**invite, **where, "join": join})
+        output.say_json({**invite, "bind": shared.bind, "port": shared.port, "url": url, "urls": [url, *others]})
         return OK
     lines = [
         f"The local server is shared on {shared}, over TLS only.",
         "It stays shared across restarts, and does not exit when idle, until: trunkline share --stop",
         "A machine that joins can reach and wake every session here.",
         "",
-        f"On {invite['name']}, run this once, before {plain.iso(invite['expiresAt'])}:",
-        join,
+        *step,
     ]
     if others:
         lines += ["", "If it cannot reach that address, put one of these in its place:", *others]
@@ -82,13 +86,23 @@ def _port(text: str) -> int:
 
 
 def _invite(name: str) -> dict[str, Any]:
+    """For a machine that has joined already, it is only that one's entry: the same command opens the port again."""
     done = local.admin("invite", f"--machine={name}", "--json")
+    if done.returncode and (joined := _joined(name.strip().lower())):
+        return joined
     if done.returncode:
         raise TrunklineError(done.stderr.strip().rpartition("\n")[2].removeprefix("error: "))
     invite: dict[str, Any] = json.loads(done.stdout)
     if "pin" not in invite:
         raise TrunklineError("the local server has stopped meanwhile: run this again")
     return invite
+
+
+def _joined(name: str) -> dict[str, Any] | None:
+    listed = local.admin("machines", "--json")
+    if listed.returncode or name == local.Folder().saved().machine.lower():
+        return None
+    return next((each for each in json.loads(listed.stdout)["machines"] if each["name"] == name), None)
 
 
 def _report_stop(was_shared: bool, *, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from trunkline.harness.kinds import HARNESSES
-from trunkline.identity import processes, sessions
+from trunkline.identity import machine, processes, seats, sessions
 from trunkline.identity.sessions import Session
 
 KEPT_SECONDS = 24 * 3600  # the least age at which the record of a session that is over is deleted
@@ -57,9 +57,17 @@ def note_relay(harness: str, session_id: str | None) -> Session | None:
     with sessions.locked():
         if known := sessions.of_relay(harness, session_id):
             return known
-        session = Session.new(harness, session_id or sessions.id_in_variables(harness) or "", process)
+        session = _new(harness, session_id or sessions.id_in_variables(harness) or "", process)
         session.save()
     return session
+
+
+def _new(harness: str, session_id: str, process: str) -> Session:
+    """A shell command that came before any hook or tool call has taken the seat by the session's id."""
+    session = Session.new(harness, session_id, process)
+    by_id = session._replace(holder=session_id)
+    seat = seats.of(by_id) if HARNESSES[harness].own_process and machine.seats_are_on() else None
+    return by_id if seat and not seat.process else session
 
 
 def _find(harness: str, session_id: str, process: str) -> Session | None:
@@ -89,7 +97,7 @@ def _with_event(session: Session, process: str, start: str, by_waiter: bool) -> 
 
 
 def _begin(harness: str, session_id: str, process: str, start: str) -> Session:
-    kind, session = HARNESSES[harness], Session.new(harness, session_id, process)
+    kind, session = HARNESSES[harness], _new(harness, session_id, process)
     if start in CONTINUING and (earlier := _predecessor(session, start)):
         return earlier._replace(id=session_id, began_at=session.began_at, start="", started_at=0, ended=False)
     replaces_any = kind.shares_seat or (kind.own_process and start not in ("startup", *CONTINUING))

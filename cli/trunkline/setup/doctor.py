@@ -8,6 +8,7 @@ import asyncio
 import os
 import shlex
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, suppress
 from typing import Any
@@ -17,7 +18,7 @@ from platformdirs import user_state_path
 
 from trunkline import local
 from trunkline.commands import FAILED, OK
-from trunkline.errors import NO_SEAT, TrunklineError
+from trunkline.errors import NO_SEAT, UNREACHABLE, WRONG_PIN, TrunklineError
 from trunkline.harness.hook_state import HookState, wakes_per_hour
 from trunkline.harness.kinds import HARNESSES
 from trunkline.harness.mcp_client import Endpoint, Request
@@ -28,6 +29,7 @@ from trunkline.setup.harness_checks import check_harness, installations
 from trunkline.setup.seat_checks import check_seats
 from trunkline.terminal import output, plain
 from trunkline.transport.connection import Connection
+from trunkline.transport.handshake import end_of
 from trunkline.transport.network import clean_url, proxy_for
 
 EXAMPLES = """
@@ -88,7 +90,8 @@ def _check_identities(chosen: Mapping[str, Identity | TrunklineError], *, shell_
             yield Finding(GOOD, user, f"{identity.name or 'a token'} {place}, chosen by {identity.source}")
         elif identity.code != NO_SEAT and (user == "profile" or not is_off()):
             is_needed = (shell_needs_one or user != "profile") and not is_off()
-            yield Finding(BAD if is_needed else NOTE, user, identity.message)
+            check = "server" if identity.code in (UNREACHABLE, WRONG_PIN) else user  # taking a seat asks it
+            yield Finding(BAD if is_needed else NOTE, check, identity.message)
 
 
 def _identity(name: str | None, harness: str | None = None) -> Identity | TrunklineError:
@@ -120,6 +123,8 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
             check = "server"
             line.request("GET", "/health")
             yield Finding(GOOD, check, f"{place} answers{', with the pinned key' if identity.trust.pin else ''}")
+            if identity.trust.pin:
+                yield from _check_dates(line)
             check = "token"
             yield Finding(GOOD, check, f"accepted as {line.request('PATCH', '/agents/me')['name']}")
             with suppress(TrunklineError):  # a 0.2 server has no such route
@@ -135,6 +140,14 @@ def _check_line(identity: Identity) -> Iterator[Finding]:
             else ""
         )
         yield Finding(BAD, check, error.message + cure)
+
+
+def _check_dates(line: Connection) -> Iterator[Finding]:
+    with suppress(httpx.HTTPError), line.http.stream("GET", "/api/health") as response:
+        shown = response.extensions["network_stream"].get_extra_info("ssl_object")
+        if shown and end_of(shown.getpeercert(True)) < time.strftime("%Y%m%d%H%M%S", time.gmtime()):
+            cure = "a pin does not mind, but for other clients the operator must renew it and restart the server"
+            yield Finding(NOTE, "server", f"its certificate has expired; {cure}")
 
 
 def _check_pause(agent: Mapping[str, Any]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import httpx
 
 from trunkline.errors import BAD_REPLY, UNREACHABLE, WRONG_PIN, TrunklineError
+from trunkline.local import URL as LOCAL
 from trunkline.transport.failures import diagnose
 from trunkline.transport.network import clean_url, http_client, is_sandboxed, proxy_for
 from trunkline.transport.trust import USUAL, Trust
@@ -25,6 +26,9 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
 RETRIED_STATUSES = {408, 429, 502, 503, 504}
 SANDBOX_CONNECT_SECONDS = 2.0  # a sandbox may drop a connection without refusing it
 SANDBOX_CURE = "Codex's sandbox keeps commands off the network, so use the trunkline MCP tools, which run outside it"
+LOCAL_CURE = (
+    "in a sandbox, use the trunkline MCP tools, which run outside it; else run `trunkline local stop` and retry"
+)
 UPGRADE = "the server is older than this client, so have its operator upgrade it"
 
 Fields = Mapping[str, Any]
@@ -177,7 +181,10 @@ class Connection:
         cause, cure, lasting = diagnose(failure)
         if is_sandboxed() and not (self._reached or lasting):
             cure = SANDBOX_CURE
-        return TrunklineError(f"no answer from {self.url}{route}: {cause}; {cure}", UNREACHABLE)
+        elif self.url == LOCAL:
+            cure = LOCAL_CURE
+        server = "the local server" if self.url == LOCAL else self.url
+        return TrunklineError(f"no answer from {server}{route}: {cause}; {cure}", UNREACHABLE)
 
 
 def pause_before(deadline: float) -> bool:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from trunkline.errors import WRONG_PIN, TrunklineError
 
 # DER's tags, and those of a certificate's fields after its version and up to its public key.
-INTEGER, SEQUENCE, VERSION = 0x02, 0x30, 0xA0
+INTEGER, UTC_TIME, SEQUENCE, VERSION = 0x02, 0x17, 0x30, 0xA0
 UP_TO_THE_KEY = [INTEGER, SEQUENCE, SEQUENCE, SEQUENCE, SEQUENCE, SEQUENCE]
+VALIDITY = 3  # its place among those
 
 
 def by_ca(file: str) -> ssl.SSLContext:
@@ -53,16 +54,25 @@ def by_pin(url: str, pin: str) -> ssl.SSLContext:
 
 def pin_of(certificate: bytes) -> str | None:
     """The SHA-256 of a DER certificate's public key, which outlasts a renewal. None if it is not plainly laid out."""
+    fields = _fields(certificate)
+    return f"sha256:{hashlib.sha256(fields[-1][1]).hexdigest()}" if fields else None
+
+
+def end_of(certificate: bytes) -> str:
+    """As YYYYMMDDhhmmss, of one that has a pin. Before 2050 a certificate gives the year in two digits."""
+    _, (tag, _, date) = _elements(_fields(certificate)[VALIDITY][2])
+    return ("20" * (tag == UTC_TIME) + date.decode())[:14]
+
+
+def _fields(certificate: bytes) -> list[tuple[int, bytes, bytes]]:
     try:
         _, _, signed = next(_elements(certificate))
         _, _, content = next(_elements(signed))
         fields = list(_elements(content))
         fields = fields[fields[0][0] == VERSION :][: len(UP_TO_THE_KEY)]
     except (ValueError, IndexError, StopIteration):
-        return None
-    if [tag for tag, _, _ in fields] != UP_TO_THE_KEY:
-        return None
-    return f"sha256:{hashlib.sha256(fields[-1][1]).hexdigest()}"
+        return []
+    return fields if [tag for tag, _, _ in fields] == UP_TO_THE_KEY else []
 
 
 def _elements(der: bytes) -> Iterator[tuple[int, bytes, bytes]]:
