@@ -43,7 +43,9 @@ def test_empty_new_fields_are_left_out(alice, bob):
     assert set(opened["thread"]) == THREAD and set(opened["message"]) == MESSAGE
     assert set(alice.tool("send", to="bob", body="again")) == {"message", "peers"}
     assert set(bob.tool("inbox")) == {"messages", "cursor", "hint"}
-    assert set(alice.tool("snapshot")) == {"agents", "threads", "messages", "cursor"}
+    snapshot = alice.tool("snapshot")
+    assert snapshot.pop("leases", "absent"), "there only if another test on this server holds one"
+    assert set(snapshot) == {"agents", "threads", "messages", "cursor"}
 
 
 def test_null_means_absent(alice, bob):

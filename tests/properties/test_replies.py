@@ -1,14 +1,26 @@
 """Real successful replies match the OpenAPI document, and between them they have all of its fields and no other."""
 
+import json
+
 import schemathesis
+
+from calls import loops
+from tests.rig import Agent
+
+ONLY_OVER_MCP = {
+    *((shape, "leftInInbox") for shape in ("Asked", "AskedMany", "Waited")),
+    *((shape, "ackedThroughMessageId") for shape in ("Inbox", "Snapshot")),
+    ("Snapshot", "moreThreads"),
+}
 
 
 def tour(alice, bob):
     """Each route, and its fullest replies. Gives (route, response)."""
 
-    def step(route, agent=alice, **request):
+    def step(route, agent=alice, thread=1, message=1, **request):
         method, path = route.split()
-        response = agent.http.request(method, f"/api{path}".format(threadId=1, messageId=1, attachmentId=1), **request)
+        url = f"/api{path}".format(threadId=thread, messageId=message, attachmentId=1)
+        response = agent.http.request(method, url, **request)
         assert response.is_success, response.text
         steps.append(((f"/api{path}", method), response))
         return response
@@ -44,7 +56,52 @@ def tour(alice, bob):
     step("GET /search", params={"text": "e"})
     step("GET /attachments/{attachmentId}")
     step("POST /leases/release", json={"name": "a"})
+    seats(step, alice)
+    questions(step, alice, bob)
+    step("POST /calls/{threadId}/members", thread=2, json={"names": ["dan"]})
+    step("POST /calls/{threadId}/leave", thread=2, json={})
+    warnings(step, alice, bob)
+    alice.server.admin("pause", "alice", "--reason", "a rest")
+    step("PATCH /agents/me", json={"roles": ["lead"]})
     return steps
+
+
+def seats(step, alice):
+    invite = json.loads(alice.server.admin("invite", "--machine", "laptop", "--json").out)["code"]
+    key = step("POST /machines", json={"inviteCode": invite}).json()["key"]
+    seated = step("POST /seats", json={"key": key, "harness": "claude", "folder": "/shop", "session": "1"}).json()
+    session = Agent(alice.server, seated["name"], seated["token"])
+    step("POST /seats/renew", session, json={"presence": "idle", "wakeable": True})
+    step("GET /agents")
+    step("POST /seats/leave", session, json={})
+    step("POST /calls", json={"to": session.name, "subject": "to one who is away", "body": "hello"})
+
+
+def questions(step, alice, bob):
+    def batch(agent, to, count):
+        fields = {"questions": [{"to": to, "body": "ready?"}] * count, "subject": "job", "waitMs": 0}
+        return [question["id"] for question in step("POST /ask", agent, json=fields).json()["questions"]]
+
+    batch(bob, "alice", 31)
+    answered, reported, declined, *_ = batch(alice, "bob", 35)
+    for question, stance in ((answered, {}), (reported, {"progress": True}), (declined, {"decline": True})):
+        step("POST /messages", bob, json={"replyTo": question, "body": "so", **stance})
+    step("POST /wait", json={"waitMs": 0})
+    step("GET /pending", params={"limit": 1})
+    step("GET /snapshot")
+    question = {"json": {"threadId": 1, "body": "still?", "waitMs": 0}, "headers": {"Idempotency-Key": "cancelled"}}
+    step("POST /questions/{messageId}/cancel", message=step("POST /ask", **question).json()["message"]["id"], json={})
+    step("POST /ask", **question)
+
+
+def warnings(step, alice, bob):
+    for _ in range(loops.HOPS):
+        bob.send(1, "ping")
+        alice.ok("GET", "/inbox")
+        step("POST /messages", json={"threadId": 1, "body": "pong"})
+    step("POST /calls", json={"to": "bob", "subject": "again", "body": "pong"})
+    step("POST /ask", json={"threadId": 1, "body": "pong?", "waitMs": 0})
+    step("POST /ask", json={"questions": [{"to": "bob", "subject": "again", "body": "pong?"}], "waitMs": 0})
 
 
 def fields_in(value, shape, shapes):
@@ -55,6 +112,9 @@ def fields_in(value, shape, shapes):
     if value is None or "$ref" not in shape:
         return set()
     name = shape["$ref"].rpartition("/")[2]
+    if options := shapes[name].get("oneOf"):
+        (only,) = [it for it in options if value.keys() >= set(shapes[it["$ref"].rpartition("/")[2]]["required"])]
+        return fields_in(value, only, shapes)
     inner = (fields_in(value[field], shapes[name]["properties"].get(field, {}), shapes) for field in value)
     return {(name, field) for field in value}.union(*inner)
 
@@ -73,4 +133,5 @@ def test_every_route_replies_as_the_schema_says(town):
         assert response.headers["content-type"].startswith(media_type)
         if media_type == "application/json":
             seen |= fields_in(response.json(), described["schema"], shapes)
-    assert seen == {(name, field) for name, _ in seen for field in shapes[name]["properties"]}
+    described = {(name, field) for name, _ in seen for field in shapes[name]["properties"]}
+    assert seen == described - ONLY_OVER_MCP
