@@ -112,9 +112,9 @@ def test_a_summary_waits_for_mail_above_its_id_and_shows_nothing(alice, bob, car
     assert summary(bob, afterId=old, waitMs=50)["unacked"] == 0
     waiting = pool.submit(summary, bob, afterId=old, waitMs=LONGEST)
     assert eventually(lambda: alice.sees_listening(bob), PATIENCE)
-    new = carol.call(bob, body="new")["message"]["id"]
-    senders = [{"name": "carol", "count": 1}]
-    assert waiting.result(PATIENCE) == {"unacked": 1, "unseen": 1, "newestId": new, "senders": senders}
+    new = carol.call(bob, body="new")["message"]
+    newest, senders = {"newestId": new["id"], "newestAt": new["createdAt"]}, [{"name": "carol", "count": 1}]
+    assert waiting.result(PATIENCE) == {"unacked": 1, "unseen": 1, **newest, "senders": senders}
     assert summary(bob)["unseen"] == 2
 
 
