@@ -103,6 +103,34 @@ def test_a_renamed_folder_without_git_is_not_given_to_the_agent_above(home):
     assert agent_in(moved) == "writer"
 
 
+@pytest.mark.parametrize("new_place", ["book", "old/book"])
+@pytest.mark.parametrize("becomes_a_repository", [False, True])
+def test_nor_is_it_after_work_in_it(home, new_place, becomes_a_repository):
+    bind(home, "ops")
+    bind(home / "notes", "writer")
+    if becomes_a_repository:
+        repository(home / "notes")
+    (home / "old").mkdir()
+    moved = (home / "notes").rename(home / new_place)
+    (moved / "draft.txt").touch()
+    bind(home / "other", "other")  # saves the file anew
+
+    for folder in (moved, moved / "chapters"):
+        with pytest.raises(TrunklineError, match="trunkline join --as writer"):
+            agent_in(folder)
+    assert agent_in(home / "old") == "ops"
+
+
+def test_a_repository_that_was_moved_to_another_disk_is_not_given_to_the_agent_above(home, web):
+    moved = shutil.copytree(web, home / "disk/web")
+    (home / "site/web").mkdir(parents=True)
+    shutil.rmtree(web)
+    (moved / "draft.txt").touch()
+    with pytest.raises(TrunklineError, match="trunkline join --as web"):
+        agent_in(moved)
+    assert agent_in(home / "site/web") == "ops"
+
+
 def test_a_file_of_the_first_release_opens_and_its_bindings_learn_to_move(home):
     web = repository(home / "web")
     released = {

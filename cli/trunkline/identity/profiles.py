@@ -57,11 +57,16 @@ def canonical_url(text: str) -> str:
 
 
 class Profiles:
-    """A folder in a repository is bound twice: by its path, and by a name that outlasts a move and comes first."""
+    """A folder in a repository is bound twice: by its path, and by a name that outlasts a move and comes first.
 
-    def __init__(self, profiles: list[Profile], folders: Bindings, repositories: Bindings) -> None:
+    A bound folder's inode is noted too. A new folder may get that of a deleted one, so it only ever raises a doubt.
+    """
+
+    def __init__(
+        self, profiles: list[Profile], folders: Bindings, repositories: Bindings, inodes: dict[str, str]
+    ) -> None:
         self.profiles = {profile.key: profile for profile in profiles}
-        self.folders, self.repositories = folders, repositories
+        self.folders, self.repositories, self.inodes = folders, repositories, inodes
 
     @classmethod
     def load(cls) -> Self:
@@ -70,9 +75,10 @@ class Profiles:
             stored = json.loads(path.read_bytes())
             profiles = [Profile.of(row) for row in stored["profiles"]]
             tables = stored["folders"], stored.get("repositories", {})
-            return cls(profiles, *({place: dict(bound) for place, bound in table.items()} for table in tables))
+            folders, repositories = ({place: dict(bound) for place, bound in table.items()} for table in tables)
+            return cls(profiles, folders, repositories, dict(stored.get("inodes", {})))
         except (FileNotFoundError, NotADirectoryError):
-            return cls([], {}, {})
+            return cls([], {}, {}, {})
         except OSError as error:
             raise TrunklineError(f"cannot read {path}: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -100,12 +106,13 @@ class Profiles:
         from trunkline.atomic_write import replace_file
 
         profiles = [profile.stored() for profile in self.profiles.values()]
-        stored = {"profiles": profiles, "folders": self.folders, "repositories": self.repositories}
+        inodes = {folder: _inode(Path(folder)) or self.inodes.get(folder, "") for folder in self.folders}
+        stored = {"profiles": profiles, "folders": self.folders, "repositories": self.repositories, "inodes": inodes}
         replace_file(path, json.dumps(stored, indent=2).encode() + b"\n", mode=0o600)
 
     def upgrade(self) -> None:
-        """Give lasting names to bindings that an earlier release saved, or that are older than their repository."""
-        if self._bound_by_path_alone():
+        """Lets bindings notice a move if an earlier release saved them, or they are older than their repository."""
+        if self._bound_by_path_alone() or self.folders.keys() - self.inodes.keys():
             with suppress(TrunklineError), self.editing(wait=False):  # the next command tries again
                 pass
 
@@ -167,8 +174,11 @@ class Profiles:
         for path, bound in self.folders.items():
             old, own = Path(path), self.profiles.get(bound.get(harness) or bound.get(ANY_HARNESS, ""))
             renamed = old.parent == folder.parent and bound not in self.repositories.values()
-            related = renamed or old.name == folder.name
-            if own and own != outer and related and not os.path.exists(old) and _looks_moved(folder):
+            if not own or own == outer or os.path.exists(old):
+                continue
+            is_the_same = bool(self.inodes.get(path)) and self.inodes[path] == _inode(folder)
+            is_its_copy = old.name == folder.name and os.path.exists(folder / ".git")
+            if is_the_same or is_its_copy or ((renamed or old.name == folder.name) and _looks_moved(folder)):
                 raise TrunklineError(
                     f"{folder} may be the former {old}: there, run `trunkline join --as {self.label(own)}` if it is,"
                     f" or `trunkline join --as {self.label(outer)}` if not"
@@ -195,6 +205,14 @@ class Profiles:
 
     def choices(self, profiles: list[Profile] | None = None) -> str:
         return " or ".join(f"--as {self.label(profile)}" for profile in profiles or self.profiles.values())
+
+
+def _inode(folder: Path) -> str | None:
+    try:
+        status = folder.stat()
+    except OSError:
+        return None
+    return f"{status.st_dev}-{status.st_ino}"
 
 
 def _looks_moved(folder: Path) -> bool:
