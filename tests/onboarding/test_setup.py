@@ -246,7 +246,16 @@ def test_a_wrapped_hook_is_neither_doubled_nor_stripped_and_remove_names_it(mach
 
 
 @pytest.mark.parametrize(
-    "wrapped", ["uvx trunkline hook codex", '"$HOME/bin/trunkline" hook codex', "trunkline --as bob hook codex"]
+    "wrapped",
+    [
+        "uvx trunkline hook codex",
+        "uvx trunkline@0.4 hook codex",
+        '"$HOME/bin/trunkline" hook codex',
+        '"${PHONE:-trunkline}" hook codex',
+        "$(command -v trunkline) hook codex",
+        "/opt/trunkline-logged.sh hook codex",
+        "trunkline --as bob hook codex",
+    ],
 )
 def test_beside_a_wrapped_hook_a_double_goes_and_a_missing_one_comes(machine, wrapped):
     lines = ["/old/trunkline hook codex", wrapped, "trunkline hook claude"]
@@ -297,6 +306,13 @@ def test_a_command_that_lives_in_a_cache_gets_a_warning(machine):
 
     machine.write("../uv/CACHEDIR.TAG", "")
     assert f"runs from the cache {machine.home / 'uv'}," in machine.ok("setup", "claude")
+
+
+@pytest.mark.parametrize("cache", [".cache", "Library/Caches", "scratch"])
+def test_so_does_one_in_a_cache_without_the_mark(machine, cache):
+    machine.program = machine.home / cache / "pipx/1f/bin/trunkline"
+    printed = machine.ok("setup", "claude", UV_CACHE_DIR=str(machine.home / "scratch"))
+    assert f"runs from the cache {machine.home / cache}," in printed
 
 
 def test_an_older_entry_gets_the_variables_that_it_lacks_and_gemini_never_the_token(machine):

@@ -1,5 +1,6 @@
 """This command's absolute path, which a harness can start whatever its PATH is, and what it needs there."""
 
+import os
 import re
 import shlex
 import shutil
@@ -24,9 +25,13 @@ def own_command() -> list[str]:
 
 
 def cache_holding(program: str) -> Path | None:
-    """The cache that this program lives in, as under `uvx` or `pipx run`. Both mark theirs with CACHEDIR.TAG."""
-    marked = (folder for folder in Path(program).parents if (folder / "CACHEDIR.TAG").is_file())
-    return next((folder for folder in marked if not (folder / "pyvenv.cfg").exists()), None)  # a venv has the mark too
+    """The cache that this program lives in, as under `uvx` or `pipx run`. Not each has a CACHEDIR.TAG."""
+    named = {Path(folder) for folder in map(os.environ.get, ("XDG_CACHE_HOME", "UV_CACHE_DIR")) if folder}
+    for folder in Path(program).parents:
+        is_marked = (folder / "CACHEDIR.TAG").is_file() and not (folder / "pyvenv.cfg").exists()  # a venv has one too
+        if is_marked or folder in named or folder.name in (".cache", "Caches"):
+            return folder
+    return None
 
 
 def shell_line(words: list[str], *, powershell: bool = False) -> str:

@@ -28,7 +28,8 @@ class Hook(NamedTuple):
 
     @property
     def is_wrapped(self) -> bool:
-        return not re.fullmatch(rf"{PROGRAM}( -P -m {NAME})? hook \w+( --wait)?", self.command)
+        is_one_program = re.fullmatch(rf"{PROGRAM}( -P -m {NAME})? hook \w+( --wait)?", self.command)
+        return not (is_one_program and re.search(rf"""\b{NAME}(\.exe)?['"]? hook """, self.command))
 
     @property
     def program(self) -> str | None:
@@ -97,7 +98,7 @@ class Hooks:
 
     def _is_ours(self, handler: object) -> bool:
         options = r"(\s+--as[ =]\S+)?"
-        ours = rf"""\b{NAME}(\.exe)?\\?['"]?{options}\s+hook{options}(\s+--wait)?\s+{self.harness}\b"""
+        ours = rf"""\b{NAME}\S*{options}\s+hook{options}(\s+--wait)?\s+{self.harness}\b"""
         command = handler.get("command") if isinstance(handler, dict) else None
         return isinstance(command, str) and bool(re.search(ours, command))
 
