@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from calls import paging, pending, sql, threads
 from calls import serializers as s
-from calls.models import Delivery, Message
+from calls.models import Cursor, Delivery, Message
 from phonebook import agents, leases
 from phonebook.models import Agent
 from phonebook.names import OPERATOR
 from trunkline_core import clock
 from trunkline_core.dialect import places
 from trunkline_core.errors import invalid
-from trunkline_core.operations import Caller, NotYet, Operation, Outcome, Write
+from trunkline_core.operations import Caller, NotYet, Operation, Outcome, R, Write
 
 PENDING_IN_SNAPSHOT = 30
 
@@ -75,6 +75,16 @@ def note_reading(caller: Caller) -> None:
     """A model that reads its mail is no longer in an `ask` or a `wait`, even if that request is still open."""
     if caller.first_try and not caller.peeking:
         sql.note_reading(caller.id)
+
+
+def after_reading(caller: Caller, reply: R) -> R | Write[R]:
+    """`note_reading` for an operation that does not write. It goes to a writer only if there is something to note."""
+
+    def noting(caller: Caller) -> R:
+        note_reading(caller)
+        return reply
+
+    return Write(noting) if Cursor.objects.filter(agent_id=caller.id, waiting_since__isnull=False).exists() else reply
 
 
 def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inbox:

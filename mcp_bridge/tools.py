@@ -13,7 +13,7 @@ from mcp_bridge.serializers import THREADS_LISTED, ListenInput, OffsetInput, Pen
 from phonebook import agents, leases
 from trunkline_core.errors import Refusal, invalid, invalid_fields
 from trunkline_core.fields import Choice, Flag, Input, Items, Number, shared
-from trunkline_core.operations import OPERATIONS, Operation
+from trunkline_core.operations import OPERATIONS, Caller, Operation
 from trunkline_core.routes import api_routes
 
 INSTRUCTIONS = """\
@@ -110,6 +110,16 @@ def _property(field: Any, meaning: str | None = None) -> dict[str, Any]:
     return {**schema, "description": meaning} if meaning else schema
 
 
+def _as_a_read(operation: Operation, **changes: Any) -> Operation:
+    """A model that looks something up has moved on from any `ask` or `wait` that is still open."""
+    service = changes.pop("service", operation.service)
+
+    def read(caller: Caller, **arguments: Any) -> Any:
+        return mailbox.after_reading(caller, service(caller, **arguments))
+
+    return replace(operation, service=read, **changes)
+
+
 READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
 # Without these a harness must assume that a tool destroys data, and may ask its user before each call.
 ADDITIVE = {"destructiveHint": False, "openWorldHint": False}
@@ -139,14 +149,16 @@ FITTED: dict[str, Tool] = {
         OPERATIONS[reading.history], ("threadId", "afterId", "beforeId", "limit", "newest"), PAGE, hints=READ_ONLY
     ),
     "read": Tool(OPERATIONS[reading.read], ("messageId", "attachment", "offset"), PAGE, hints=READ_ONLY),
-    "search": Tool(OPERATIONS[search.search], ("text", "threadId", "from", "beforeId", "limit"), hints=READ_ONLY),
+    "search": Tool(
+        _as_a_read(OPERATIONS[search.search]), ("text", "threadId", "from", "beforeId", "limit"), hints=READ_ONLY
+    ),
     "threads": Tool(
-        replace(OPERATIONS[threads.list_threads], input=ThreadsInput, service=listings.list_threads),
+        _as_a_read(OPERATIONS[threads.list_threads], input=ThreadsInput, service=listings.list_threads),
         ("status", "limit", "offset"),
         hints=READ_ONLY,
     ),
     "phonebook": Tool(
-        replace(OPERATIONS[agents.phonebook], input=PhonebookInput, service=listings.list_agents),
+        _as_a_read(OPERATIONS[agents.phonebook], input=PhonebookInput, service=listings.list_agents),
         ("text", "offset"),
         hints=READ_ONLY,
     ),
@@ -157,7 +169,7 @@ FITTED: dict[str, Tool] = {
         actions={
             "take": OPERATIONS[leases.take],
             "release": OPERATIONS[leases.release],
-            "list": replace(OPERATIONS[leases.list_leases], input=OffsetInput, service=listings.list_leases),
+            "list": _as_a_read(OPERATIONS[leases.list_leases], input=OffsetInput, service=listings.list_leases),
         },
     ),
     "manage": ActionTool(
@@ -165,7 +177,7 @@ FITTED: dict[str, Tool] = {
         ("messageId", "threadId", "names", "afterId"),
         description="List pending questions, cancel yours by messageId, add names to a thread, or leave it.",
         actions={
-            "pending": replace(OPERATIONS[pending.pending], input=PendingInput),
+            "pending": _as_a_read(OPERATIONS[pending.pending], input=PendingInput),
             "cancel": OPERATIONS[pending.cancel],
             "add": OPERATIONS[groups.add_members],
             "leave": OPERATIONS[groups.leave],

@@ -86,3 +86,21 @@ def test_the_hint_offers_no_reply_to_a_question_that_was_withdrawn(ann, ben):
     assert "replyTo" in tool(ben, "inbox")["hint"]
     ann.cancel(messageId=question)
     assert "replyTo" not in tool(ben, "inbox")["hint"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("search", {"text": "ready"}),
+        ("threads", {}),
+        ("phonebook", {}),
+        ("manage", {"action": "pending"}),
+        ("lease", {"action": "list"}),
+    ],
+)
+def test_a_dropped_ask_leaves_the_answer_once_its_model_has_looked_something_up(ann, ben, name, arguments):
+    parked = ann.park("ask", to="ben", body="ready?", waitMs=5000, fixed={"by_model": True})
+    assert "error" not in tool(ann, name, **arguments)
+    ben.send(replyTo=ben.mail()[0]["id"], body="yes")
+    assert parked()["leftInInbox"]
+    assert [message["body"] for message in ann.mail()] == ["yes"]
