@@ -75,6 +75,10 @@ def owed_ids() -> QuerySet[Question, int]:
     return Question.objects.open().filter(peer__in=Agent.objects.operator()).values_list("posed_id", flat=True)
 
 
+def was_asked(message_id: int) -> bool:
+    return Question.objects.filter(peer__in=Agent.objects.operator(), posed_id=message_id).exists()
+
+
 def unacked_ids() -> QuerySet[Delivery, int]:
     unacked = Delivery.objects.filter(agent__in=Agent.objects.operator(), acked_at=None)
     return unacked.values_list("message_id", flat=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from phonebook.models import Agent, Role
-from phonebook.names import quoted
+from phonebook.names import OPERATOR, quoted
 from phonebook.presence import presence
 from trunkline_core import dialect
 from trunkline_core.errors import Refusal
@@ -58,4 +58,6 @@ def nobody_holds(role: str, caller_id: int) -> Refusal:
     known = sorted(set(others.values_list("name", flat=True)))
     listed = ", ".join(f"@{name}" for name in known[:ROLES_NAMED]) + (" and more" if known[ROLES_NAMED:] else "")
     cure = f"the roles of others are {listed}" if known else "no other has any role, so name an agent of the phonebook"
+    if role == OPERATOR:
+        cure = f"for the person who runs the server, write {OPERATOR} without the @"
     return Refusal("NOT_FOUND", f"no other agent has the role {quoted(role)}: {cure}", {"roles": known})

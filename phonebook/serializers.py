@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from rest_framework import serializers as drf
 
-from phonebook.names import NAME, ROLE, ROLE_RULE, RULE, as_role, name_field
+from phonebook.names import NAME, OPERATOR, ROLE, ROLE_RULE, RULE, as_role, name_field
 from trunkline_core import limits
 from trunkline_core.fields import Choice, Flag, Id, Input, Items, Number, Text, wait_field
 
@@ -29,7 +29,9 @@ class CheckinInput(Input):
     roles = Items(name_field(), limits.ROLES_PER_AGENT, required=False)
 
     def validate_roles(self, typed: list[str]) -> list[str]:
-        return _roles(typed)
+        if OPERATOR in (roles := _roles(typed)):
+            raise drf.ValidationError(f'"{OPERATOR}" would pass for the person who runs the server: choose another')
+        return roles
 
 
 def _roles(typed: list[str], cure: str = "") -> list[str]:

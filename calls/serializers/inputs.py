@@ -161,12 +161,20 @@ class SayInput(Input):
     body = body_field()
 
 
-class ReplyInput(Input):
+class OperatorsWords(Input):
+    def validate_body(self, body: str) -> str:
+        """An agent would take a blank answer for the person's decision."""
+        if body.isspace():
+            raise ValidationError("is blank: write something")
+        return body
+
+
+class ReplyInput(OperatorsWords):
     messageId = Id()
     body = body_field()
 
 
-class OperatorCallInput(Input):
+class OperatorCallInput(OperatorsWords):
     to = Items(name_field(), limits.GROUP_MEMBERS - 1)
     subject = Text(limits.SUBJECT_CHARS)
     body = body_field()

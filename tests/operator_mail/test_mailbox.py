@@ -206,3 +206,32 @@ def test_export_shows_choices_and_prune_keeps_what_waits(office, ann):
     assert listing(office, "prune", "--older-than-days", 0)["messages"] == 1
     assert ids(inbox(office)) == [owed]
     assert "choices" not in ann.ask(to="operator", body="Deploy now?", choices=["`a`"], key="k")["message"]
+
+
+def test_no_agent_can_take_the_persons_name_as_a_role(ann, ben):
+    with refused("VALIDATION_ERROR", "would pass for the person"):
+        ben.checkin(roles=["@Operator"])
+    with refused("NOT_FOUND", "write operator without the @"):
+        ann.ask(to="@operator", body="Deploy now?")
+
+
+def test_a_blank_answer_is_no_decision(office, ann):
+    question = ask(ann)
+    assert "is blank" in refusal(office.admin("reply", question, "-m", " \n"))
+    assert "is blank" in refusal(office.admin("call", "ann", "--subject", "s", "-m", " "))
+    assert ids(inbox(office)) == [question] and ann.mail() == []
+
+
+def test_the_person_is_told_when_a_reply_comes_too_late_to_answer(office, ann):
+    question, note = ask(ann), ann.send(to="operator", body="a note")["message"]["id"]
+    assert [office.admin("reply", key, "-m", "yes").err for key in (question, note)] == ["", ""]
+    again = office.admin("reply", question, "-m", "no")
+    assert again.returncode == 0 and "answered or closed before" in again.err
+
+
+def test_each_verb_prints_json(office, ann):
+    question = ask(ann)
+    assert listing(office, "ack", question) == {"stillOwed": [question]}
+    assert listing(office, "reply", question, "-m", "yes")["message"]["questionId"] == question
+    thread = listing(office, "call", "ann", "--subject", "s", "-m", "hi")["thread"]["id"]
+    assert listing(office, "say", thread, "-m", "stop")["message"]["threadId"] == thread

@@ -27,10 +27,7 @@ def inbox(args: Namespace) -> int:
     while time.monotonic() < deadline and not operator_mail.count():
         time.sleep(LOOK_SECONDS)
     waiting = run_as_operator(operator_mail.inbox, {})
-    if args.json:
-        printing.say_json(waiting)
-    else:
-        printing.say(*_inbox_lines(waiting["messages"], waiting["more"]))
+    _report(args, waiting, *_inbox_lines(waiting["messages"], waiting["more"]))
     return NOT_YET if args.wait is not None and not waiting["messages"] else 0
 
 
@@ -47,32 +44,43 @@ def _inbox_lines(messages: list[Any], more: int) -> list[str]:
 
 
 def reply(args: Namespace) -> None:
-    _say_sent(run_as_operator(operator_mail.reply, {"messageId": args.id, "body": _body(args)}))
+    sent = run_as_operator(operator_mail.reply, {"messageId": args.id, "body": _body(args)})
+    _say_sent(args, sent)
+    if not sent["message"].get("questionId") and operator_mail.was_asked(args.id):
+        output.warn(f"warning: #{args.id} was answered or closed before, so this went as an ordinary message")
 
 
 def call(args: Namespace) -> None:
     fields = {"to": list(map(name_meant, args.names)), "subject": args.subject, "body": _body(args)}
-    _say_sent(run_as_operator(operator_mail.call, fields))
+    _say_sent(args, run_as_operator(operator_mail.call, fields))
 
 
 def say(args: Namespace) -> None:
-    _say_sent(run_as_operator(writing.say, {"threadId": args.thread, "body": _body(args)}))
+    _say_sent(args, run_as_operator(writing.say, {"threadId": args.thread, "body": _body(args)}))
 
 
 def _body(args: Namespace) -> str:
     return as_text(read_body(args, default_to_stdin=True) or b"")
 
 
-def _say_sent(sent: Any) -> None:
+def _say_sent(args: Namespace, sent: Any) -> None:
     message = sent["message"]
     answers = f", the answer to #{message['replyTo']}" if message.get("questionId") else ""
-    printing.say(f"sent #{message['id']} as operator (thread #{message['threadId']}){answers}")
+    _report(args, sent, f"sent #{message['id']} as operator (thread #{message['threadId']}){answers}")
+
+
+def _report(args: Namespace, reply: object, *lines: str) -> None:
+    if args.json:
+        printing.say_json(reply)
+    else:
+        printing.say(*lines)
 
 
 def ack(args: Namespace) -> None:
-    owed = run_as_operator(operator_mail.ack, {"messageIds": args.ids})["stillOwed"]
+    cleared = run_as_operator(operator_mail.ack, {"messageIds": args.ids})
+    owed = cleared["stillOwed"]
     reminders = (f"#{key} stays until you answer it: add -m TEXT to: trunkline admin reply {key}" for key in owed)
-    printing.say(f"acked {' '.join(f'#{key}' for key in args.ids)}", *reminders)
+    _report(args, cleared, f"acked {' '.join(f'#{key}' for key in args.ids)}", *reminders)
 
 
 def notify_test(args: Namespace) -> None:

@@ -74,13 +74,13 @@ def _add_agent_verbs(verbs: _Verbs) -> None:
 def _add_mail_verbs(verbs: _Verbs) -> None:
     inbox = verbs.add("inbox", "mail.inbox", "list what waits for you, the operator", "", "--wait 600", json=True)
     inbox.add_argument("--wait", type=seconds, metavar="SECONDS", help="wait for some; exit 2 if none comes")
-    reply = verbs.add("reply", "mail.reply", "answer a message to the operator", '7 -m "yes"')
+    reply = verbs.add("reply", "mail.reply", "answer a message to the operator", '7 -m "yes"', json=True)
     reply.add_argument("id", type=identifier, metavar="ID", help="as `inbox` lists it")
     add_body_options(reply)
-    ack = verbs.add("ack", "mail.ack", "clear messages to the operator that need no answer", "7 8")
+    ack = verbs.add("ack", "mail.ack", "clear messages to the operator that need no answer", "7 8", json=True)
     ack.add_argument("ids", type=identifier, nargs="+", metavar="ID", help="as `inbox` lists them")
     example = 'alice bob --subject "Release" -m "Where are we?"'
-    call = verbs.add("call", "mail.call", "open a thread with agents, which they can answer", example)
+    call = verbs.add("call", "mail.call", "open a thread with agents, which they can answer", example, json=True)
     call.add_argument("names", nargs="+", metavar="NAME", help="several make a group")
     call.add_argument("--subject", required=True, metavar="TEXT", help="what it is about")
     add_body_options(call)
@@ -94,9 +94,8 @@ def _add_thread_verbs(verbs: _Verbs) -> None:
     export = verbs.add("export", "export.export", "print a whole thread", "3 > thread.md", "3 --format jsonl")
     export.add_argument("thread", type=identifier, metavar="THREAD", help="the thread's id")
     export.add_argument("--format", type=str.lower, choices=("md", "jsonl"), default="md", help="(default md)")
-    say = verbs.add(
-        "say", "mail.say", "write into a thread as `operator`", '3 -m "Stop, main is frozen."', "3 --file note.md"
-    )
+    examples = ('3 -m "Stop, main is frozen."', "3 --file note.md")
+    say = verbs.add("say", "mail.say", "write into a thread as `operator`", *examples, json=True)
     say.add_argument("thread", type=identifier, metavar="THREAD", help="the thread's id")
     add_body_options(say)
     console = verbs.add("console", "console.console", "serve the console, and print a sign-in link", "", "--port 8080")
