@@ -42,7 +42,7 @@ class Sizes:
 FULL = Sizes(
     rounds=3,
     requests=40,
-    processes=3,
+    processes=2,
     load_seconds=1.5,
     quiet_seconds=5,
     crowd=2_000,

@@ -19,8 +19,8 @@ async def cluster(bench: Bench) -> list[Row]:
         (on_sqlite, first, second), sizes = others[alone], bench.sizes
         figures = {}
         for name, ends in {"sqlite": [on_sqlite], "one": [alone], "two": [first, second]}.items():
-            figures[f"ring {name}"] = await median_ring(ends[0], ends[-1], sizes.requests)
-            figures[f"rate {name}"] = await send_rate(ends, Agent.send, sizes.load_seconds)
+            figures[f"ring {name}"] = await median_ring(ends[0], ends[-1], sizes.requests // 2)
+            figures[f"rate {name}"] = await send_rate(ends, Agent.send, min(1, sizes.load_seconds))
         return figures
 
     with Postgres() as postgres, contextlib.ExitStack() as stack:
