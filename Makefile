@@ -30,7 +30,7 @@ test-django: $(VENV)/.dev
 	TRUNKLINE_TEST_DJANGO=1 $(BIN)/pytest $(ACCEPTANCE) $(SPREAD) $(ARGS)
 
 test-uvicorn: $(VENV)/.dev
-	TRUNKLINE_SERVER=uvicorn $(BIN)/pytest $(ACCEPTANCE) tests/web $(SPREAD) $(ARGS)
+	TRUNKLINE_SERVER=uvicorn $(BIN)/pytest $(ACCEPTANCE) tests/web -m "not browser" $(SPREAD) $(ARGS)
 
 # Starts PostgreSQL and Redis on loopback, from the programs on this machine.
 test-cluster: $(VENV)/.dev

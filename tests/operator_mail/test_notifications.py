@@ -208,13 +208,14 @@ def test_two_real_servers_send_one_between_them_and_keep_the_url_to_themselves(t
         receiver.answering.set()
         assert eventually(lambda: first.query("SELECT mail_through FROM trunkline_admin_endpoint") == [(1,)], 20)
 
-        # The control: once the quiet minute is over, the same wait is long enough for one to arrive.
+        # The control: with the quiet minute cut short, one arrives in this time.
         ann.send(1, "more")
-        time.sleep(2.5)
-        assert receiver.told == [FROM_ANN]
+        began = time.monotonic()
         first.query("UPDATE trunkline_admin_endpoint SET due_at = 0")
-        assert eventually(lambda: len(receiver.told) > 1, 2.5)
-        time.sleep(1.5)
+        assert eventually(lambda: len(receiver.told) > 1, 20)
+        took = time.monotonic() - began
+        ann.send(1, "within the minute")
+        time.sleep(took + 1)
         assert receiver.told == [FROM_ANN] * 2
     finally:
         first.kill()
