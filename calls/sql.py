@@ -132,8 +132,9 @@ def insert_message(
     now: int,
     links: Links,
     crossed: dict[int, int | None],
+    active_at: int | None,
 ) -> int:
-    """With its deliveries: `crossed` has an entry for each reader. PostgreSQL takes both in one round trip."""
+    """With a delivery for each reader in `crossed`, and the thread's last activity. On PostgreSQL, one round trip."""
     message = (
         "INSERT INTO calls_message (thread_id, sender_id, kind, created_at, has_files, body,"
         f" reply_to, question_id, effect, is_question, choices) VALUES ({places(11)}) RETURNING id"
@@ -152,15 +153,14 @@ def insert_message(
         [f"((SELECT id FROM stored), {places(4)})"] * len(crossed)
     )
     readers = [value for reader in crossed.items() for value in (thread_id, sender_id, *reader)]
+    touch = "UPDATE calls_thread SET last_activity_at = COALESCE(%s, last_activity_at) WHERE id = %s"
     if POSTGRES:
-        return int(rows(f"WITH stored AS ({message}) {deliveries} RETURNING message_id", [*values, *readers])[0][0])
+        all_three = f"WITH stored AS ({message}), touched AS ({touch}) {deliveries} RETURNING message_id"
+        return int(rows(all_three, [*values, active_at, thread_id, *readers])[0][0])
     ((message_id,),) = rows(message, values)
+    rows(touch, [active_at, thread_id])
     rows(f"WITH stored (id) AS (VALUES (%s)) {deliveries}", [message_id, *readers])
     return int(message_id)
-
-
-def touch_thread(thread_id: int, now: int) -> None:
-    rows("UPDATE calls_thread SET last_activity_at = %s WHERE id = %s", [now, thread_id])
 
 
 _LETTER = (

@@ -44,7 +44,10 @@ def store_message(
         message = f"everyone else in thread #{conversation.id} has left or was revoked: open another, see the phonebook"
         raise Refusal("NOT_FOUND", message)
 
-    message_id = sql.insert_message(conversation.id, sender_id, kind, body, bool(attachments), now, links, crossed)
+    active_at = now if only is None else None
+    message_id = sql.insert_message(
+        conversation.id, sender_id, kind, body, bool(attachments), now, links, crossed, active_at
+    )
     attach(attachments, message_id)
     if only is None:
         threads.note_activity(conversation, now)

@@ -122,9 +122,7 @@ def open_thread(caller: Caller, callee_ids: Sequence[int], subject: str) -> Conv
 
 def note_activity(conversation: Conversation, now: int) -> None:
     """A message keeps its thread open, or opens it again."""
-    if conversation.ended_at is None and hour_of(now) == hour_of(conversation.last_activity_at):
-        sql.touch_thread(conversation.id, now)
-    else:
+    if conversation.ended_at is not None or hour_of(now) != hour_of(conversation.last_activity_at):
         _set_state(conversation.id, hour_of(now), last_activity_at=now, ended_at=None, ended_by=None, end_note=None)
 
 
