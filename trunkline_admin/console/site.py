@@ -43,6 +43,7 @@ class Console(AdminSite):
             path("sign-out", self.admin_view(require_POST(self.logout)), name="logout"),
             path("shown-once/<key>", self.admin_view(require_GET(actions.show_once)), name="shown_once"),
             path("files/<int:attachment_id>", self.admin_view(download), name="file"),
+            path("needs-you/dismiss", self.admin_view(needs_you.dismiss_many), name="dismiss_many"),
             re_path(RESPONSE, self.admin_view(needs_you.respond), name="respond"),
             *(
                 path(f"{admin.section}/", include(self.get_model_admin(model).urls))

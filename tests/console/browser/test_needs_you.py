@@ -101,3 +101,13 @@ def test_the_person_starts_a_thread_and_answers_in_it(page, console, caller, cal
     expect(page.get_by_role("status")).to_contain_text("Dismissed")
     expect(page).to_have_title(f"#{opening['threadId']} standup · Trunkline")
     assert answers_to(caller, question) == [("operator", "message", "go on")]
+
+
+def test_one_click_dismisses_the_listed_mail_and_leaves_questions_and_newer_mail(page, caller):
+    thread = ask(caller, "May I?")["threadId"]
+    for step in range(3):
+        caller.send(thread, f"step {step}")
+    page.goto("/")
+    caller.send(thread, "not yet on the page")
+    click(page, "button", "Dismiss the 3 that need no answer")
+    expect(page.locator("#needs-rows .body")).to_have_text(["May I?", "not yet on the page"])

@@ -99,3 +99,17 @@ def test_two_consoles_on_one_host_keep_their_own_sessions(page, console, exchang
             page.goto(address)
             expect(page).to_have_title("Overview · Trunkline")
         page.close()
+
+
+def test_what_is_typed_before_the_scripts_have_come_stays(page, caller, callee, composer):
+    address, held = f"/calls/{caller.thread_with(callee)}/", []
+    page.route("**/forms.js", lambda route: held.append(route))
+    with page.expect_request("**/forms.js"):
+        page.goto(address, wait_until="commit")
+    composer.fill("a quick start")
+    held.pop().continue_()
+    page.unroute("**/forms.js")
+    page.wait_for_load_state()
+    expect(composer).to_have_value("a quick start")
+    page.reload()
+    expect(composer).to_have_value("a quick start")

@@ -43,13 +43,15 @@ def context() -> dict[str, Any]:
     stuck = [agent for agent in agents if agent.backlog.stuck]
     looping = [agent for agent in agents if agent.looping]
     needs = Message.objects.filter(id__in=needs_you.first_ids(NEEDS_SHOWN)).select_related("thread")
+    waiting = sorted(message_facts.to_read(needs), key=lambda message: not message.needs_answer)
     questions = Question.objects.open()
     held, hours = leases.held(now), overview.traffic()
     return {
         "title": "Overview",
         "serving": running_servers().exists(),
         "warnings": [*filter(None, [operator_mail.obstacle()]), *notifications.failures()],
-        "needs": sorted(message_facts.to_read(needs), key=lambda message: not message.needs_answer),
+        "needs": waiting,
+        "dismissable": [message.id for message in waiting if not message.needs_answer],
         "needs_count": operator_mail.count(),
         "looping": looping[:STUCK_NAMED],
         "looping_count": len(looping),

@@ -82,6 +82,23 @@ def respond(request: HttpRequest, message_id: str, verb: str) -> HttpResponse:
     ).respond(request)
 
 
+def dismiss_many(request: HttpRequest) -> HttpResponse:
+    """Only those that the page named, so that newer mail is not cleared unseen."""
+    named = [key for key in map(as_id, request.GET.get("ids", "").split(",")[: limits.BATCH_MESSAGES]) if key]
+    back = reverse("admin:index")
+    if not (keys := sorted(key for key, needs_answer in waiting_among(named).items() if not needs_answer)):
+        return out_of_date(request, "Those no longer wait for you", back)
+    return Action(
+        operator_mail.ack,
+        title="Dismiss what needs no answer",
+        consequence="It stays in its threads.",
+        button="Dismiss",
+        outcome=lambda _: f"Dismissed {', '.join(f'#{key}' for key in keys)}.",
+        back=back,
+        fixed={"messageIds": keys},
+    ).respond(request)
+
+
 def start_thread(request: HttpRequest) -> HttpResponse:
     def its_page(opened: Any) -> str:
         return reverse("admin:thread", args=[opened["thread"]["id"]])

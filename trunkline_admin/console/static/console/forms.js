@@ -10,10 +10,13 @@ function saveDraft(field) {
   else localStorage.removeItem(name);
 }
 
-function restoreDraft(field) {
+function restoreDraft(field, isFresh) {
   const draft = JSON.parse(localStorage.getItem(DRAFT_PREFIX + field.dataset.draft));
-  field.value = field.defaultValue || (draft?.text ?? "");
+  const isTypedIn = isFresh && field.value !== field.defaultValue; // over a slow link, before this script came
+  const restored = field.defaultValue ? "" : (draft?.text ?? "");
+  field.value = restored + (isTypedIn ? field.value : field.defaultValue);
   if (draft) field.form.form_key.value = draft.key;
+  if (isTypedIn) saveDraft(field);
 }
 
 function dropDrafts(isDone) {
@@ -23,14 +26,14 @@ function dropDrafts(isDone) {
 }
 
 // After Back, a browser shows the fields as they were left, which is not what the page was made for.
-function resetFields() {
-  document.getElementById("changelist-search")?.reset();
-  document.querySelectorAll("[data-draft]").forEach(restoreDraft);
+function resetFields(isFresh) {
+  if (!isFresh) document.getElementById("changelist-search")?.reset();
+  document.querySelectorAll("[data-draft]").forEach((field) => restoreDraft(field, isFresh));
 }
 
 dropDrafts(({ key }) => key === acceptedKey);
-resetFields();
-addEventListener("pageshow", (event) => event.persisted && resetFields());
+resetFields(true); // the forms have autocomplete off, so whatever they hold by now was typed
+addEventListener("pageshow", (event) => event.persisted && resetFields(false));
 document.getElementById("sign-out")?.addEventListener("submit", () => dropDrafts(() => true));
 
 addEventListener("input", ({ target }) => target.matches("[data-draft]") && saveDraft(target));
