@@ -153,7 +153,7 @@ def test_a_later_agent_of_that_name_inherits_nothing(office, ann, ben):
     assert successor.listen() == {"messages": [], "cursor": 0, "more": 0}
     assert successor.threads(status="all")["threads"] == successor.search(text="secret")["messages"] == []
     assert successor.whoami()["status"] is None
-    with refused("NOT_FOUND", "no call"):
+    with refused("NOT_FOUND", "no thread"):
         ann.send(to="ben", body="for whom?")
     assert successor.ask(to="ann", body="hello")["message"]["sender"] == "ben"
 
