@@ -62,3 +62,7 @@ def test_a_header_gains_its_age_after_a_minute():
 
 def test_times_are_written_as_javascript_writes_them():
     assert plain.iso(1_700_000_000_007) == "2023-11-14T22:13:20.007Z"
+
+
+def test_the_time_to_a_deadline_keeps_its_minutes():
+    assert [plain.time_left(seconds * 1000, 0) for seconds in (7199, 3600, 3599, -5)] == ["1h59m", "1h00m", "59m", "0s"]

@@ -171,7 +171,8 @@ def test_pending_lists_both_sides_until_the_answer(office, ann, ben):
     rest = r'[acked] (1m ago, 8m left) "Port it." asked: "Port it.\nAll of it." progress: "Half."'
     assert out(ann.cli("pending"))[0] == f"waiting #{number} thread={thread} for=ben {rest}"
     assert out(ben.cli("pending"))[0] == f"owed #{number} thread={thread} from=ann {rest}"
-    assert f"[progress on #{number}]" in out(ann.cli("inbox"))[0]
+    header, _, last = out(ann.cli("inbox"))
+    assert f"[progress on #{number}]" in header and last.startswith("unacked"), "progress invites no reply"
     assert out(follow(ben, progress[-1], "-m", "Done."))[-1] == f"that answers #{number}"
     assert out(ann.cli("pending")) == out(ben.cli("pending")) == ["no open questions"]
     assert reply(ann.cli("pending", "--json")) == {"waitingFor": [], "owed": []}

@@ -43,6 +43,12 @@ def duration(milliseconds: int) -> str:
     return f"{seconds}s"
 
 
+def time_left(deadline_ms: int, now_ms: int) -> str:
+    """Finer than `duration`, by which two hours would be "1h" a second later."""
+    hours, minutes = divmod((deadline_ms - now_ms) // MINUTE_MS, 60)
+    return f"{hours}h{minutes:02}m" if hours > 0 else duration(deadline_ms - now_ms)
+
+
 def ago(time_ms: int | None, now_ms: int) -> str:
     return f"{duration(now_ms - time_ms)} ago" if time_ms else "never"
 
@@ -128,7 +134,7 @@ def pending_line(side: str, row: Question, now_ms: int, *, brief: bool = False) 
     parts = [f"{side} #{row['messageId']} thread={row['threadId']} {peer} [{escape(row['state'])}]"]
     if row["role"]:
         parts.append(f"[@{escape(row['role'])}]")
-    deadline = f", {duration(row['deadlineAt'] - now_ms)} left" if row["deadlineAt"] else ""
+    deadline = f", {time_left(row['deadlineAt'], now_ms)} left" if row["deadlineAt"] else ""
     parts.append(f"({ago(row['askedAt'], now_ms)}{deadline})")
     if not brief:
         parts.append(quoted(row["subject"]))

@@ -81,7 +81,8 @@ class Context:
         """The commands that answer the latest questions, and the last message of each thread that has none."""
         questions = [message for message in messages if message.get("question")]
         latest = {message["threadId"]: message for message in messages}
-        writers = {message["threadId"]: message["sender"] for message in messages if message["kind"] == "message"}
+        spoken = [message for message in messages if message["kind"] == "message" and not message.get("progress")]
+        writers = {message["threadId"]: message["sender"] for message in spoken}
         for question in questions:
             writers.pop(question["threadId"], None)
         withdrawn = {message.get("questionId") for message in messages if message["kind"] == "system"}

@@ -82,7 +82,7 @@ def show_questions(entries: Iterable[tuple[str, Question]], now_ms: int) -> None
             _cell(f"{row['peer']} (@{row['role']})" if row["role"] else row["peer"], "cyan"),
             _cell(row["state"]),
             plain.ago(row["askedAt"], now_ms),
-            plain.duration(row["deadlineAt"] - now_ms) if row["deadlineAt"] else "",
+            plain.time_left(row["deadlineAt"], now_ms) if row["deadlineAt"] else "",
             _cell(row["subject"]),
             _cell(row["progress"]),
         )
