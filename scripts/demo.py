@@ -71,7 +71,7 @@ class Stage:
         port = _free_port()
         homes = ("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
         self._environment = {
-            **{name: value for name, value in os.environ.items() if not name.startswith("TRUNKLINE_")},
+            **{name: value for name, value in os.environ.items() if not name.startswith(("TRUNKLINE_", "DJANGO_"))},
             **dict.fromkeys(homes, str(folder / "home")),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
             "TRUNKLINE_PORT": str(port),
