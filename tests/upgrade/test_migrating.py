@@ -115,10 +115,7 @@ def test_a_released_server_keeps_working_beside_a_new_one(released, old_server, 
             asking = pool.submit(asker.ok, "POST", "/ask", 201, json={"threadId": 1, "body": "ready?"})
             (question,) = peer.inbox(20_000)["messages"]
             peer.ok("POST", "/messages", 201, json={"replyTo": question["id"], "body": "ready"})
-            reply = asking.result()
-            # The release knows no open questions, so there the reply to a newer server's is ordinary mail.
-            (heard,) = reply["messages"] if (asker, peer) == (ann, old_ben) else [reply["answer"]]
-            assert heard["body"] == "ready"
+            assert asking.result()["answer"]["body"] == "ready"
         old_ann.call(old_ben, also=["cal"], files=[{"name": "a.txt", "text": "a"}])
         old_ann.ok("POST", "/register", 201, json={"inviteCode": known["invite"]})
         old_ann.ok("POST", "/leases", json={"name": "gpu"})
