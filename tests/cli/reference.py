@@ -1,6 +1,7 @@
 """Writes the reference in docs/cli.md from the parsers: `python -m tests.cli.reference`."""
 
 import argparse
+from collections import Counter
 from pathlib import Path
 
 from trunkline.commands import VERBS, parser_for
@@ -28,15 +29,33 @@ def spelling(action):
     return ", ".join(action.option_strings) + ("" if action.nargs == 0 else f" {value}")
 
 
-def section(parser):
+def rows(parser):
+    """Each argument's spelling and meaning."""
     own = [action for action in parser._actions if action.dest not in COMMON]
-    rows = [f"| `{spelling(action)}` | {'(required) ' * required(action)}{meaning(action)} |" for action in own]
+    return [(spelling(action), "(required) " * required(action) + meaning(action)) for action in own]
+
+
+def shared_options():
+    """Those that several verbs have, with one meaning wherever they are spelled so."""
+    uses = Counter(row for parser in parsers() for row in rows(parser) if row[0].startswith("-"))
+    meanings = Counter(name for name, _ in uses)
+    return [row for row, count in uses.items() if count > 1 and meanings[row[0]] == 1]
+
+
+def table(listed):
+    return "\n".join(["| Argument | Meaning |", "|---|---|", *(f"| `{name}` | {text} |" for name, text in listed)])
+
+
+def section(parser, shared):
+    own = [row for row in rows(parser) if row not in shared]
+    borrowed = [f"`{row[0].split()[0].rstrip(',')}`" for row in rows(parser) if row in shared]
     choices = [group._group_actions for group in parser._mutually_exclusive_groups if group.required]
     return [
         f"### {parser.prog.removeprefix('trunkline ')}",
         parser.description.strip(),
         "\n".join(f"    {line}" for line in examples(parser)),
-        *(["\n".join(["| Argument | Meaning |", "|---|---|", *rows])] if rows else []),
+        *([table(own)] if own else []),
+        *([f"Common options: {', '.join(borrowed)}."] if borrowed else []),
         *(f"Give one of {', '.join(f'`{spelling(action)}`' for action in choice)}." for choice in choices),
     ]
 
@@ -51,7 +70,9 @@ def required(action):
 
 def page():
     prose = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
-    return prose + MARK + "\n" + "\n\n".join(part for parser in parsers() for part in section(parser)) + "\n"
+    shared = shared_options()
+    sections = [part for parser in parsers() for part in section(parser, shared)]
+    return prose + MARK + "\n" + "\n\n".join(["### Common options", table(shared), *sections]) + "\n"
 
 
 if __name__ == "__main__":

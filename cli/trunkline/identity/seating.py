@@ -41,7 +41,7 @@ class State(TypedDict, total=False):
 
 
 class Wish(State, total=False):
-    """Who asks for a seat, and where. docs/seats.md explains each field."""
+    """Who asks for a seat, and where. docs/api.md explains each field."""
 
     harness: Required[str]
     folder: Required[str]
