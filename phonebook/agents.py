@@ -1,12 +1,12 @@
 """Services for agents and invites. Those from `add` on are the operator's, and have no route."""
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet, TextField, Value
+from django.db.models import F, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 
 from phonebook import leases, names, seats, tokens
 from phonebook import serializers as s
-from phonebook.models import Agent, Invite, Seat, Server
+from phonebook.models import Agent, Invite, Role, Seat, Server
 from phonebook.presence import HEARTBEAT_MS, presence
 from phonebook.roles import roles_by_agent, roles_of, set_roles
 from trunkline_core import clock, dialect
@@ -96,7 +96,9 @@ def checkin(caller: Caller, *, status: str | None = None, roles: list[str] | Non
     if status is not None:
         Agent.objects.filter(id=caller.id).update(status=status)
     if roles is not None:
-        set_roles(caller.id, roles)
+        # Whoever dials a repository means whoever works there, whatever else that session does.
+        of_repository = Role.objects.filter(agent_id=caller.id, name=F("agent__seat__repository__label"))
+        set_roles(caller.id, roles and [*roles, *of_repository.values_list("name", flat=True)])
     return whoami(caller)
 
 

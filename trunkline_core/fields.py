@@ -101,9 +101,9 @@ def page_field() -> Number:
     return Number(1, limits.PAGE_CHARS, required=False)
 
 
+# Fields are named as on the wire, and reach the service in snake case.
+# A docstring here would become the description of every input in OpenAPI.
 class Input(serializers.Serializer[Any]):
-    """Fields are named as on the wire, and reach the service in snake case."""
-
     default_error_messages = {"invalid": "must be a JSON object"}
 
     def get_fields(self) -> dict[str, Any]:

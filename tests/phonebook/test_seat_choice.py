@@ -125,9 +125,15 @@ def test_status_and_roles_last_through_a_resume_but_not_into_another_session(lap
     first = laptop.session(conversation="mine")
     first.checkin(status="reviewing", roles=["reviewer"])
     first.end()
-    for conversation, expected in (("mine", ("reviewing", ["reviewer"])), ("new", (None, ["shop"]))):
+    for conversation, expected in (("mine", ("reviewing", ["reviewer", "shop"])), ("new", (None, ["shop"]))):
         entry = laptop.session(conversation=conversation).end().seen_by(ann)
         assert (entry["status"], entry["roles"]) == expected
+
+
+def test_a_checkin_keeps_the_repositorys_role_until_it_clears_all(laptop):
+    session = laptop.session()
+    steps = [session.checkin(roles=roles).get("roles") for roles in (["a"], ["b"], [], ["c"])]
+    assert steps == [["a", "shop"], ["b", "shop"], None, ["c"]]
 
 
 def test_a_name_and_roles_can_be_chosen(laptop):
