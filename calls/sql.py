@@ -149,8 +149,9 @@ def insert_message(
         *links[:-1],
         links.choices and pack(links.choices),
     ]
+    stored_id = "(SELECT id FROM stored)" if POSTGRES else "(SELECT MAX(id) FROM calls_message)"
     deliveries = "INSERT INTO calls_delivery (message_id, thread_id, sender_id, agent_id, crossed) VALUES " + ", ".join(
-        [f"((SELECT id FROM stored), {places(4)})"] * len(crossed)
+        [f"({stored_id}, {places(4)})"] * len(crossed)
     )
     readers = [value for reader in crossed.items() for value in (thread_id, sender_id, *reader)]
     touch = "UPDATE calls_thread SET last_activity_at = COALESCE(%s, last_activity_at) WHERE id = %s"
@@ -159,7 +160,7 @@ def insert_message(
         return int(rows(all_three, [*values, active_at, thread_id, *readers])[0][0])
     ((message_id,),) = rows(message, values)
     rows(touch, [active_at, thread_id])
-    rows(f"WITH stored (id) AS (VALUES (%s)) {deliveries}", [message_id, *readers])
+    rows(deliveries, readers)
     return int(message_id)
 
 

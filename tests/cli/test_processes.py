@@ -109,7 +109,9 @@ def test_printed_commands_work_where_trunkline_is_not_on_the_path(server, alice,
     dora, program = server.agent(), shlex.join(server.command)
     refused = shell(alice, f"{program} send --to {dora.name} -m {shlex.quote(QUOTING)}")
     shell(alice, refused.stderr.partition("run: ")[2]).check_returncode()
-    *_, body, ack_line, _ = shell(dora, f"{program} inbox").stdout.splitlines()
-    shell(dora, ack_line.partition("run: ")[2]).check_returncode()
+    *_, body, ack_line, reply_line = shell(dora, f"{program} inbox").stdout.splitlines()
+    assert ack_line.startswith("unacked - when processed, run: trunkline ack --through ")
+    shell(dora, f"{reply_line.partition('TEXT to: ')[2]} -m yes").check_returncode()
+    alice.reset()
     assert body == f"| {QUOTING}" and dora.bodies() == []
     assert f"(see: {program} ack --help)" in shell(dora, f"{program} ack").stderr

@@ -28,7 +28,7 @@ async def use(client, tool, **arguments):
 
 async def converse(alice, bob, mode):
     async with connected(alice, mode) as asker, connected(bob, mode) as fixer:
-        assert len((await asker.list_tools()).tools) == 15
+        assert len((await asker.list_tools()).tools) == 17
         assert "ask" in asker.instructions
         asking = asyncio.create_task(use(asker, "ask", to="bob", subject="CI", body="Is the runner up?", waitMs=30_000))
         (question,) = (await use(fixer, "listen", waitMs=30_000))["messages"]

@@ -7,6 +7,8 @@ import schemathesis
 REAL = {"threadId": 1, "messageId": 1, "attachmentId": 1, "replyTo": 1, "attachment": 1, "to": "bob", "from": "bob"}
 # Left as generated, these would get nearly every request refused before it reached a service.
 SELDOM_RIGHT = ("also", "attachments", "bodyFile", "sha256", "fence", "offset", "messageIds")
+SELDOM_RIGHT += ("choices", "progress", "decline", "questions", "questionIds", "ifCurrent")
+WRITES = ("/api/messages", "/api/ask")
 TARGETS = ("to", "replyTo", "threadId")
 LONGEST_WAIT_MS = 60_000
 
@@ -15,10 +17,16 @@ LONGEST_WAIT_MS = 60_000
 def before_call(context, case, kwargs):
     parts = [part for part in (case.path_parameters, case.query, case.body) if isinstance(part, dict)]
     for part in parts:
-        shorten_wait(part, by_default=case.path == "/api/ask")
+        shorten_wait(part, by_default=case.path in ("/api/ask", "/api/wait"))
     if zlib.crc32(ascii(parts).encode()) % 4:
         for part in parts:
             steer(part)
+        if case.path in WRITES and isinstance(case.body, dict):
+            case.body.setdefault("body", "text")
+            case.body.update({} if any(target in case.body for target in TARGETS) else {"threadId": 1})
+    # The other requests need thread 1.
+    if case.path.endswith("/leave") and (case.path_parameters or {}).get("threadId") in (1, "1"):
+        case.path_parameters["threadId"] = 2
 
 
 def shorten_wait(part, by_default):

@@ -71,5 +71,5 @@ def _lines(message: MessageShape, last_thread_id: int | None) -> list[str]:
     """A line names the thread whenever it changes."""
     members = plain.escape(" <-> ".join(message["members"]))
     heading = f"thread #{message['threadId']} {plain.quoted(message['subject'])} {members}"
-    bare: Any = {**message, "members": None, "receipts": None, "crossed": None}
+    bare: Any = {**message, "members": None, "receipts": None, "crossed": None, "subject": None}
     return [*([] if message["threadId"] == last_thread_id else [heading]), *plain.message_lines(bare, clock.now())]

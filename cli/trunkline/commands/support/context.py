@@ -25,10 +25,10 @@ class Context:
         if sys.stderr is not None and sys.stderr.isatty():
             self.phone.on_progress = _show_progress
 
-    def command(self, *words: object) -> str:
+    def command(self, *words: object, program: str = "") -> str:
         """A command line that is ready to run, as the same agent."""
         identity = ["--as", self._as_name] if self._as_name else []
-        return plain.escape(f"{as_typed()} {shlex.join([*map(str, words), *identity])}")
+        return plain.escape(f"{program or as_typed()} {shlex.join([*map(str, words), *identity])}")
 
     def report(self, reply: object, *lines: str) -> None:
         """Print the API's reply with --json, and else these lines."""
@@ -96,7 +96,8 @@ class Context:
         ]
 
     def _unacked(self, *words: object) -> str:
-        return f"unacked - when processed, run: {self.command('ack', *words)}"
+        """Programs match this line of 0.2's as it stands, so it never has the command's path."""
+        return f"unacked - when processed, run: {self.command('ack', *words, program='trunkline')}"
 
     def _the_rest_of(self, message: Message) -> list[str]:
         if message.get("excerpt"):
