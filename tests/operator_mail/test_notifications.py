@@ -69,12 +69,12 @@ def test_mail_that_was_dealt_with_is_not_announced(sweep, office, ann, ben):
 def test_an_agent_is_announced_each_time_that_it_becomes_stuck(sweep, office, ann, ben, cat):
     stuck, thread = ["Stuck, with mail unacked for 10 minutes: ben"], ann.thread_with(ben, cat)
     ann.write(thread)
-    cat.ack(throughMessageId=99, discard=True)
+    cat.ack(throughMessageId=2**62, discard=True)
     assert sweep(STUCK_AFTER_MS - 1) == []
     assert sweep(1) == stuck
     cat.write(cat.thread_with(ben))
     assert sweep(2 * STUCK_AFTER_MS) == []
-    ben.ack(throughMessageId=99, discard=True)
+    ben.ack(throughMessageId=2**62, discard=True)
     cat.write(cat.thread_with(ben))
     assert sweep(STUCK_AFTER_MS) == stuck
 
