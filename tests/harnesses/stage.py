@@ -87,7 +87,8 @@ class Stage:
         terminal = Terminal(self.machine, harness, f"tmux{len(self.terminals)}", folder)
         first_of_its_kind = all(other.harness != harness for other in self.terminals)
         self.terminals.append(terminal)
-        terminal.tmux("new-session", "-d", "-x", "160", "-y", "50", "exec " + shlex.join([harness, *flags]))
+        started = terminal.tmux("new-session", "-d", "-x", "160", "-y", "50", "exec " + shlex.join([harness, *flags]))
+        assert (started.returncode, started.stderr) == (0, "")
         if harness == "codex" and first_of_its_kind:
             terminal.see("Trust all and continue")
             terminal.press("2")
@@ -104,7 +105,8 @@ class Stage:
 
 class Terminal:
     def __init__(self, machine, harness, socket_name, folder):
-        self.machine, self.harness, self.socket, self.folder = machine, harness, machine.home / socket_name, folder
+        self.machine, self.harness, self.folder = machine, harness, folder
+        self.socket = f"../{socket_name}"  # its full path may be longer than a socket's can be
 
     def prompt(self, text):
         if self.harness == "claude":  # it would not wait for its MCP servers

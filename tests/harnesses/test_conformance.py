@@ -9,7 +9,7 @@ import pytest
 from tests.proxy import Proxy
 from tests.rig import Server
 
-# The others call tools, prompts and resources that only the suite's own example server has.
+# The others need event streams, or the tools, prompts and resources of the suite's own example server.
 SCENARIOS = ["server-initialize", "ping", "tools-list", "dns-rebinding-protection"]
 
 
