@@ -20,7 +20,21 @@ from benchmarks import machine, report
 from benchmarks.bench import FULL, QUICK, Bench
 from benchmarks.processes import StartError
 from benchmarks.report import Row
-from benchmarks.rows import client, cluster, growth, hook, load, neighbours, parked, questions, ring, sync, tls
+from benchmarks.rows import (
+    bounds,
+    client,
+    cluster,
+    growth,
+    hook,
+    indexing,
+    load,
+    neighbours,
+    parked,
+    questions,
+    ring,
+    sync,
+    tls,
+)
 from benchmarks.server import BEFORE, DAPHNE, PEER, TUNED, Side
 from benchmarks.wire import WrongReply
 
@@ -38,9 +52,11 @@ ROWS: dict[str, Callable[[Bench], Coroutine[None, None, list[Row]]]] = {
     "by-name": growth.by_name,
     "history": growth.history,
     "search": growth.search,
+    "index": indexing.index,
     "neighbours": neighbours.neighbours,
     "memory": parked.memory,
     "quiet": parked.quiet,
+    "bounds": bounds.bounds,
     "cluster": cluster.cluster,
 }
 SPARE_FILES = 1_000

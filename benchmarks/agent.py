@@ -48,11 +48,11 @@ class Agent(Connection):
         expect("the call's participants", thread["participants"], [self.name, peer])
         return Line(thread["id"], peer)
 
-    async def send(self, line: Line) -> Json:
-        return await self._post_message(line, {"threadId": line.thread})
+    async def send(self, line: Line, body: str = "") -> Json:
+        return await self._post_message(line, {"threadId": line.thread}, body or new_body())
 
     async def send_by_name(self, line: Line) -> Json:
-        return await self._post_message(line, {"to": line.peer})
+        return await self._post_message(line, {"to": line.peer}, new_body())
 
     async def send_over_mcp(self, line: Line) -> Json:
         body = new_body()
@@ -119,8 +119,7 @@ class Agent(Connection):
     async def expect_health(self) -> None:
         expect("health", (await self.request("GET", "/api/health")).get("ok"), True)
 
-    async def _post_message(self, line: Line, target: Json) -> Json:
-        body = new_body()
+    async def _post_message(self, line: Line, target: Json, body: str) -> Json:
         return self._checked(await self.request("POST", "/api/messages", {**target, "body": body}, 201), line, body)
 
     def _checked(self, reply: Json, line: Line, body: str) -> Json:

@@ -42,7 +42,7 @@ class Sizes:
 FULL = Sizes(
     rounds=3,
     requests=40,
-    processes=2,
+    processes=5,
     load_seconds=1.5,
     quiet_seconds=5,
     crowd=2_000,
@@ -93,6 +93,7 @@ class Stopwatch:
 class Bench:
     def __init__(self, sides: Sequence[Side], sizes: Sizes, folder: Path) -> None:
         self.sides, self.sizes, self._folder = sides, sizes, folder
+        self.peer = [side for side in sides if side.name == PEER]
         self.ours = [side for side in sides if side.name not in (PEER, BEFORE)]
         # For what 0.2 does not have, and an earlier version of ours has.
         self.versions = [side for side in sides if side.name != PEER]

@@ -7,7 +7,7 @@ import os
 import re
 import ssl
 import subprocess
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -90,16 +90,16 @@ class Server:
     def variables_of(self, agent: str) -> dict[str, str]:
         return {**self._env, "TRUNKLINE_TOKEN": token_of(agent)}
 
-    async def run(self, agent: str, *args: str) -> str:
-        async with self.background(agent, *args) as output:
+    async def run(self, agent: str, *args: str, program: Sequence[str] = ()) -> str:
+        async with self.background(agent, *args, program=program) as output:
             return await output
 
     @contextlib.asynccontextmanager
-    async def background(self, agent: str, *args: str) -> AsyncIterator[asyncio.Task[str]]:
-        """Start a verb as `agent`. The task gives its output once it has exited with 0."""
-        env = self.variables_of(agent)
+    async def background(self, agent: str, *args: str, program: Sequence[str] = ()) -> AsyncIterator[asyncio.Task[str]]:
+        """Start a verb, or another `program`, as `agent`. The task gives its output once it has exited with 0."""
+        env, words = self.variables_of(agent), [*(program or self.side.command), *args]
         process = await asyncio.create_subprocess_exec(
-            *self.side.command, *args, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            *words, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )
         output = asyncio.create_task(_output_of(process, args[0]))
         try:

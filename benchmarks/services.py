@@ -116,6 +116,9 @@ class Postgres(Service):
         self._must_run("createdb", *self._address, name)
         return self._url_of(name)
 
+    def execute(self, url: str, statement: str) -> None:
+        self._must_run("psql", "--no-psqlrc", "--dbname", url, "--command", statement)
+
     def start(self) -> Self:
         if not (self.folder / "data").exists():
             self._must_run("initdb", "-D", "data", "-U", self.USER, "-A", "trust", "-E", "UTF8", "--no-locale", "-N")

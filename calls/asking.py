@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack, cast
 
-from calls import dialing, loops, paging, rate_limit, upgrading, waiting, writing
+from calls import dialing, paging, rate_limit, sql, upgrading, waiting, writing
 from calls import serializers as s
 from calls.dialing import Line, Reservation
 from calls.idempotency import once_per_key
-from calls.question_sql import News
+from calls.question_sql import News, what_is_news
 from calls.questions import Terms, pose
 from calls.sql import Conversation
 from calls.waiting import Watch
@@ -57,6 +57,7 @@ def ask(
         many = put_questions(caller, **fields)
         ids = [question["id"] for question in many["questions"]]
         watch = replace(watch, question_ids=ids, news=None if by_model else many["news"])
+        sql.lock_mailboxes([caller.id])  # a repeat has stored nothing, and so holds no lock yet
         return waiting.begin(caller, watch, partial(_asked_many, many))
     sent = put_question(caller, page_chars=page_chars, **fields)
     if not isinstance(sent, dict):
@@ -64,6 +65,7 @@ def ask(
     question = sent["message"]
     watch = replace(watch, question_ids=[question["id"]], news=None if by_model else sent["news"])
     watch = replace(watch, any_answer=True, single=True, read_rows=partial(upgrading.rows_by_acks, question))
+    sql.lock_mailboxes([caller.id])
     return waiting.begin(caller, watch, partial(_asked, sent))
 
 
@@ -122,9 +124,8 @@ def put_question(
     sent = _put(caller, conversation, content, manner, Terms(deadline_seconds, pickup_seconds), line)
     if not isinstance(sent, dict):
         return sent
-    rate_limit.spend(caller.id)
-    warned = loops.note_send(caller, sent["message"]["id"])
-    return {**sent, **warned, "news": waiting.what_is_news(caller, [conversation.id])}
+    warned = rate_limit.count_send(caller, sent["message"]["id"])
+    return {**sent, **warned, "news": what_is_news(caller.id, [conversation.id])}
 
 
 @once_per_key("put_questions")
@@ -162,9 +163,9 @@ def put_questions(
                 raise sent
         asked.append(paging.excerpt(sent["message"], 0, paging.BRIEF_CHARS))
         peers |= {peer["name"]: peer for peer in sent["peers"]}
-    rate_limit.spend(caller.id)
-    news = waiting.what_is_news(caller, {question["threadId"] for question in asked})
-    return {"questions": asked, "peers": list(peers.values()), "news": news, **loops.note_send(caller, asked[-1]["id"])}
+    warned = rate_limit.count_send(caller, asked[-1]["id"])
+    news = what_is_news(caller.id, {question["threadId"] for question in asked})
+    return {"questions": asked, "peers": list(peers.values()), "news": news, **warned}
 
 
 def _put(

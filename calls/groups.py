@@ -39,7 +39,7 @@ def add_members(caller: Caller, *, thread_id: int, names: Sequence[str]) -> s.Ch
     added = ", ".join(member.name for member in conversation.members if member.id in newcomers)
     body = f"{caller.name} added {added} to thread #{thread_id}; its history has what was said before"
     message = store_message(conversation, caller, body, kind="system")
-    rate_limit.spend(caller.id)
+    rate_limit.count_send(caller)
     return {"thread": threads.view(thread_id), "message": message}
 
 

@@ -34,8 +34,6 @@ _hops: defaultdict[int, Hops] = defaultdict(Hops)
 
 def note_send(caller: Caller, message_id: int) -> Warned:
     """What to add to the send's reply. The caller's mailbox must be locked."""
-    if not settings.RATE_LIMIT:
-        return {}
     hops, now = _hops[caller.id], clock.now()
     has_received, flagged_until = sql.loop_state(caller.id, hops.last_message_id)
     is_flagged = flagged_until > now

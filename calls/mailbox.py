@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from calls import paging, pending, sql, threads
 from calls import serializers as s
-from calls.models import Cursor, Delivery, Message
+from calls.models import Delivery, Message
 from phonebook import agents, leases
 from phonebook.models import Agent
 from phonebook.names import OPERATOR
@@ -77,14 +77,15 @@ def note_reading(caller: Caller) -> None:
         sql.note_reading(caller.id)
 
 
-def after_reading(caller: Caller, reply: R) -> R | Write[R]:
-    """`note_reading` for an operation that does not write. It goes to a writer only if there is something to note."""
+def after_reading(caller: Caller, reply: R, shown: Sequence[sql.Letter] = ()) -> R | Write[R]:
+    """Ends an operation that only reads. It goes to a writer only if there is something to note, or mail to mark."""
 
     def noting(caller: Caller) -> R:
         note_reading(caller)
+        paging.mark_shown(caller, shown)
         return reply
 
-    return Write(noting) if Cursor.objects.filter(agent_id=caller.id, waiting_since__isnull=False).exists() else reply
+    return Write(noting) if paging.newly_shown(caller, shown) or sql.waiting_since(caller.id) is not None else reply
 
 
 def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inbox:

@@ -44,8 +44,11 @@ def show(
 
 
 def show_deliveries(caller: Caller, deliveries: QuerySet[Delivery], page_chars: int | None) -> Page:
-    ids = deliveries.order_by("message_id").values_list("message_id", flat=True)
-    return show_ids(caller, list(ids), page_chars)
+    most = most_on_page(page_chars)
+    ids = list(deliveries.order_by("message_id").values_list("message_id", flat=True)[:most])
+    total = deliveries.count() if len(ids) == most else len(ids)
+    messages = show_ids(caller, ids, page_chars)["messages"]
+    return {"messages": messages, "more": total - len(messages)}
 
 
 def show_ids(caller: Caller, ids: Sequence[int], page_chars: int | None, beside: Sequence[MessageShape] = ()) -> Page:
@@ -57,15 +60,20 @@ def show_ids(caller: Caller, ids: Sequence[int], page_chars: int | None, beside:
 
 
 def mark_shown(caller: Caller, letters: Iterable[Letter]) -> None:
-    unseen = [letter.id for letter in letters if letter.shown_at is None and letter.sender_id != caller.id]
-    if unseen and not caller.peeking:
-        sql.mark_shown(caller.id, unseen, clock.now())
+    if ids := newly_shown(caller, letters):
+        sql.mark_shown(caller.id, ids, clock.now())
+
+
+def newly_shown(caller: Caller, letters: Iterable[Letter]) -> list[int]:
+    return [] if caller.peeking else [it.id for it in letters if it.shown_at is None and it.sender_id != caller.id]
 
 
 def excerpt(view: MessageShape, start: int = 0, length: int = EXCERPT_CHARS) -> MessageShape:
-    body = view["body"]
-    cut = f"{'…' if start else ''}{body[start : start + length]}{'…' if start + length < len(body) else ''}"
-    return {**view, "body": cut, "excerpt": True}
+    return {**view, "body": cut(view["body"], length, start), "excerpt": True}
+
+
+def cut(text: str, length: int, start: int = 0) -> str:
+    return f"{'…' if start else ''}{text[start : start + length]}{'…' if start + length < len(text) else ''}"
 
 
 def render(caller: Caller, letters: Sequence[Letter]) -> list[MessageShape]:

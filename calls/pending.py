@@ -48,14 +48,10 @@ def _view(row: Any) -> s.QuestionShape:
         "askedAt": asked_at,
         "deadlineAt": deadline_at,
         "state": paging.receipt(shown_at, acked_at),
-        "progress": progress and _cut(unpack(progress), PROGRESS_CHARS),
-        "excerpt": _cut(unpack(body or ""), EXCERPT_CHARS),
+        "progress": progress and paging.cut(unpack(progress), PROGRESS_CHARS),
+        "excerpt": paging.cut(unpack(body or ""), EXCERPT_CHARS),
         "role": role,
     }
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}…"
 
 
 @Operation("cancel", "Close a question of yours. Its peer is told, if it was shown it.", s.CancelInput)

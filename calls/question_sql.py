@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from trunkline_core.dialect import places, rows
+from trunkline_core.limits import BATCH_MESSAGES
 
 
 class News(TypedDict):
@@ -123,7 +124,7 @@ def _from_members(thread_ids: Collection[int]) -> str:
     )
 
 
-def what_is_news(agent_id: int, thread_ids: Collection[int], most: int) -> News:
+def what_is_news(agent_id: int, thread_ids: Collection[int]) -> News:
     """What the asker has not been shown now. By id, because times tie and servers' clocks differ."""
     ((newest_id,),) = rows(
         "SELECT MAX(message_id) FROM calls_delivery WHERE agent_id = %s AND acked_at IS NULL", [agent_id]
@@ -133,7 +134,7 @@ def what_is_news(agent_id: int, thread_ids: Collection[int], most: int) -> News:
     unseen = rows(
         f"SELECT d.message_id FROM calls_delivery d WHERE {_from_members(thread_ids)} AND d.shown_at IS NULL"
         " ORDER BY d.message_id LIMIT %s",
-        [agent_id, *thread_ids, *thread_ids, most],
+        [agent_id, *thread_ids, *thread_ids, BATCH_MESSAGES],
     )
     return {"afterId": newest_id, "ids": [row[0] for row in unseen]}
 

@@ -7,7 +7,10 @@ from collections import defaultdict, deque
 
 from django.conf import settings
 
+from calls import loops
+from calls.serializers import Warned
 from trunkline_core.errors import Refusal
+from trunkline_core.operations import Caller
 
 WINDOW_SECONDS = 60
 
@@ -15,9 +18,15 @@ _lock = threading.Lock()
 _recent: defaultdict[int, deque[float]] = defaultdict(deque)
 
 
-def spend(agent_id: int) -> None:
-    if not (limit := settings.RATE_LIMIT):
-        return
+def count_send(caller: Caller, message_id: int | None = None) -> Warned:
+    """Refuses one too many. If the message looks like part of a loop, this gives the warning for its reply."""
+    if not settings.RATE_LIMIT:
+        return {}
+    _spend(caller.id, settings.RATE_LIMIT)
+    return loops.note_send(caller, message_id) if message_id else {}
+
+
+def _spend(agent_id: int, limit: int) -> None:
     now = time.monotonic()
     with _lock:
         times = _recent[agent_id]

@@ -1,5 +1,7 @@
 """Looking back: a thread's history, and one message."""
 
+from functools import partial
+
 from calls import attachments, mailbox, paging, sql, threads
 from calls import serializers as s
 from calls.models import Attachment, Message
@@ -9,7 +11,7 @@ from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation, Write
 
 
-@Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput)
+@Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput, writes=False)
 def history(
     caller: Caller,
     *,
@@ -19,17 +21,26 @@ def history(
     limit: int = 100,
     newest: bool = False,
     page_chars: int | None = None,
-) -> s.Messages:
+) -> s.Messages | Write[s.Messages]:
     below = min(before_id, threads.readable_below(caller, thread_id))
-    mailbox.note_reading(caller)
     most = paging.most_on_page(page_chars, limit)
-    letters = sql.letters_in(caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
-    page = paging.show(caller, letters, page_chars)
-    reply: s.Messages = {"messages": page[::-1] if newest else page}
-    if page_chars is not None:
-        in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id, id__lt=below)
-        reply["more"] = (len(letters) if len(letters) < most else in_range.count()) - len(page)
-    return reply
+    find = partial(sql.letters_in, caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
+
+    def page_of(letters: list[sql.Letter]) -> s.Messages:
+        page = paging.show(caller, letters, page_chars)
+        reply: s.Messages = {"messages": page[::-1] if newest else page}
+        if page_chars is not None:
+            in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id, id__lt=below)
+            reply["more"] = (len(letters) if len(letters) < most else in_range.count()) - len(page)
+        return reply
+
+    def on_a_writer(caller: Caller) -> s.Messages:
+        mailbox.note_reading(caller)
+        return page_of(find())
+
+    # New mail is read again where it is marked, so that no question is withdrawn as unseen in between.
+    found = find()
+    return Write(on_a_writer) if paging.newly_shown(caller, found) else mailbox.after_reading(caller, page_of(found))
 
 
 @Operation(
@@ -46,7 +57,7 @@ def read(
     attachment: int | str | None = None,
     offset: int = 0,
     page_chars: int | None = None,
-) -> Write[s.Read]:
+) -> s.Read | Write[s.Read]:
     """A body that comes in parts counts as shown with its last part."""
     if not threads.can_read(caller, message_id):
         raise threads.no_such_message(message_id)
@@ -62,14 +73,7 @@ def read(
         reply = {"message": message if is_short else paging.excerpt(message), "text": part}
     if next_offset:
         reply["nextOffset"] = next_offset
-
-    def note(caller: Caller) -> s.Read:
-        mailbox.note_reading(caller)
-        if not reply["message"].get("excerpt"):
-            paging.mark_shown(caller, letters)
-        return reply
-
-    return Write(note)
+    return mailbox.after_reading(caller, reply, () if reply["message"].get("excerpt") else letters)
 
 
 def _part(text: str, offset: int, page_chars: int | None) -> tuple[str, int | None]:

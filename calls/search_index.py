@@ -17,8 +17,8 @@ from trunkline_core.stored_text import pack
 
 MOST_CANDIDATES = 2_000
 TRIGRAMS_PER_QUERY = 32
-# One step of indexing, which holds the writer for about as long as a few sends.
-BATCH_ROWS = 100
+# One step of indexing, which holds the writer for about 20 ms. A quarter of the rows would cost twice as much for each.
+BATCH_ROWS = 400
 BATCH_CHARS = 100_000
 MERGE_PAGES = 500
 

@@ -72,22 +72,31 @@ class UnackedFrom(NamedTuple):
     unseen: int
 
 
+_CONVERSATION = (
+    "SELECT p.position, t.last_activity_at, t.ended_at, t.subject, t.is_group,"
+    " a.id, a.name, a.last_seen_at, a.revoked_at, a.away_since,"
+    " EXISTS (SELECT 1 FROM calls_question WHERE peer_id = a.id AND thread_id = t.id AND outcome IS NULL)"
+    " FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id AND p.left_after IS NULL"
+    " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s"
+)
+# The thread and then, in the same round trip, the mailboxes of a pair, whose members cannot have changed meanwhile.
+_LOCKED_CONVERSATION = (
+    f"WITH calls_thread AS (SELECT * FROM calls_thread t WHERE id = %s {locking('t')}),"
+    " mailboxes AS (SELECT 1 FROM calls_cursor c WHERE agent_id IN (SELECT agent_id FROM calls_participant"
+    f" WHERE thread_id = (SELECT id FROM calls_thread WHERE NOT is_group)) ORDER BY agent_id {locking('c')})"
+    f" {_CONVERSATION} AND (SELECT COUNT(*) FROM mailboxes) >= 0"
+)
+
+
 def lock_conversation(thread_id: int) -> Conversation | None:
-    query = (
-        "SELECT p.position, t.last_activity_at, t.ended_at, t.subject, t.is_group,"
-        " a.id, a.name, a.last_seen_at, a.revoked_at, a.away_since,"
-        " EXISTS (SELECT 1 FROM calls_question WHERE peer_id = a.id AND thread_id = t.id AND outcome IS NULL)"
-        " FROM calls_thread t JOIN calls_participant p ON p.thread_id = t.id AND p.left_after IS NULL"
-        " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s"
-    )
-    found = rows(query + locking("t"), [thread_id])
+    found = rows(_LOCKED_CONVERSATION, [thread_id, thread_id]) if POSTGRES else rows(_CONVERSATION, [thread_id])
     if POSTGRES and found and found[0][4]:
         # A group may have changed while the lock was awaited, and only the locked row is read anew.
-        found = rows(query, [thread_id])
+        found = rows(_CONVERSATION, [thread_id])
+        lock_mailboxes([row[5] for row in found])
     if not found:
         return None
     members = [Member(*row[5:]) for row in sorted(found)]
-    lock_mailboxes([member.id for member in members])
     _, last_activity_at, ended_at, subject, is_group = found[0][:5]
     return Conversation(thread_id, last_activity_at, ended_at, unpack(subject), bool(is_group), members)
 
@@ -98,13 +107,12 @@ def lock_all(thread_ids: Collection[int], agent_ids: Collection[int]) -> None:
         wanted = [list(thread_ids)]
         rows("SELECT 1 FROM calls_thread t WHERE id = ANY(%s::bigint[]) ORDER BY id" + locking("t"), wanted)
         members = rows("SELECT agent_id FROM calls_participant WHERE thread_id = ANY(%s::bigint[])", wanted)
-        if everyone := {*agent_ids, *(row[0] for row in members)}:
-            lock_mailboxes(list(everyone))
+        lock_mailboxes(list({*agent_ids, *(row[0] for row in members)}))
 
 
 def lock_mailboxes(agent_ids: Sequence[int]) -> None:
     """PostgreSQL hands out ids before the commit; without this, a later id could reach a mailbox first."""
-    if POSTGRES:
+    if POSTGRES and agent_ids:
         cursors = f"SELECT 1 FROM calls_cursor c WHERE agent_id IN ({places(len(agent_ids))}) ORDER BY agent_id"
         rows(cursors + locking("c"), agent_ids)
 
@@ -234,9 +242,10 @@ def unacked_after(agent_id: int, message_id: int) -> tuple[int, int]:
 
 
 def mark_shown(agent_id: int, message_ids: Sequence[int], now: int) -> None:
-    lock_mailboxes([agent_id])
+    """It takes the mailbox's lock in the same round trip."""
     rows(
-        "UPDATE calls_delivery SET shown_at = %s WHERE agent_id = %s AND shown_at IS NULL"
+        "UPDATE calls_delivery SET shown_at = %s WHERE shown_at IS NULL"
+        f" AND agent_id = (SELECT agent_id FROM calls_cursor c WHERE agent_id = %s {locking('c')})"
         f" AND message_id IN ({places(len(message_ids))})",
         [now, agent_id, *message_ids],
     )
@@ -264,6 +273,11 @@ def raise_cursor(agent_id: int, message_id: int) -> None:
         "UPDATE calls_cursor SET acked_through = %s WHERE agent_id = %s AND acked_through < %s",
         [message_id, agent_id, message_id],
     )
+
+
+def waiting_since(agent_id: int) -> int | None:
+    since: int | None = rows("SELECT waiting_since FROM calls_cursor WHERE agent_id = %s", [agent_id])[0][0]
+    return since
 
 
 def note_reading(agent_id: int) -> None:

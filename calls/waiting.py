@@ -53,6 +53,7 @@ def wait(
     caller: Caller, *, question_ids: Sequence[int] = (), again: bool = False, by_model: bool = False, **manner: Any
 ) -> Outcome[s.Waited]:
     """`again` is for a retry whose first reply may have been lost: mail interrupts though it counts as shown."""
+    sql.lock_mailboxes([caller.id])
     watch = Watch(question_ids, droppable=by_model, **manner)
     if question_ids:
         known = {row.message_id for row in question_sql.asked(caller.id, question_ids)}
@@ -67,7 +68,6 @@ def wait(
 
 def _on_all(caller: Caller, watch: Watch, again: bool) -> Watch:
     """The open questions, those whose answer is unacked, and those whose end the asker has not heard of."""
-    sql.lock_mailboxes([caller.id])
     asked = Question.objects.filter(asker_id=caller.id)
     endings = Delivery.objects.filter(agent_id=caller.id, acked_at=None)
     if not again:
@@ -88,8 +88,7 @@ def _as_it_is(waited: s.Waited) -> s.Waited:
 
 
 def begin(caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], *, reads: bool = False) -> Outcome[R]:
-    """One that `reads` takes over from the model's earlier waits, as any other way to read mail does."""
-    sql.lock_mailboxes([caller.id])
+    """The mailbox must be locked. One that `reads` takes over from the model's earlier waits, as any reading does."""
     if watch.droppable and not caller.peeking:
         watch = replace(watch, began_at=_note_waiting(caller, reads))
     elif reads:
@@ -99,16 +98,12 @@ def begin(caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], *, re
 
 def _note_waiting(caller: Caller, takes_over: bool) -> int:
     """Any later read or wait changes the mark, which tells this wait that its model has moved on."""
-    now, since = clock.now(), _waiting_since(caller)
+    now, since = clock.now(), sql.waiting_since(caller.id)
     if since is not None and not takes_over and abs(now - since) <= PARALLEL_MS:
         return since
     mark = now if since is None else max(now, since + 1)
     Cursor.objects.filter(agent_id=caller.id).update(waiting_since=mark)
     return mark
-
-
-def _waiting_since(caller: Caller) -> int | None:
-    return Cursor.objects.values_list("waiting_since", flat=True).get(agent_id=caller.id)
 
 
 def _look(
@@ -120,7 +115,7 @@ def _look(
     every_row = question_sql.asked(caller.id, watch.question_ids) or watch.read_rows()
     rows = [row for row in every_row if row.outcome != PASSED and row.id not in watch.old_rows]
     thread_ids = {row.thread_id for row in every_row}
-    news = watch.news or what_is_news(caller, thread_ids)
+    news = watch.news or question_sql.what_is_news(caller.id, thread_ids)
     interruptions = question_sql.interruptions(caller.id, thread_ids, news)
     if upgrading.adopt_answers(caller.id, [key for key, is_question in interruptions.items() if is_question is None]):
         return _look(caller, watch, as_reply, fallback)
@@ -131,10 +126,6 @@ def _look(
     watch = replace(watch, news=news)
     fallback = {**(fallback or _without_mail(watch, rows)), "moreAnswers": answered}
     return NotYet(as_reply(fallback), then=partial(_look, watch=watch, as_reply=as_reply, fallback=fallback))
-
-
-def what_is_news(caller: Caller, thread_ids: Collection[int]) -> News:
-    return question_sql.what_is_news(caller.id, thread_ids, limits.BATCH_MESSAGES)
 
 
 def _without_mail(watch: Watch, rows: Sequence[Asked]) -> s.Waited:
@@ -155,7 +146,7 @@ def _without_mail(watch: Watch, rows: Sequence[Asked]) -> s.Waited:
 def _collect(caller: Caller, watch: Watch, rows: Sequence[Asked], interruptions: Collection[int]) -> s.Waited:
     """The answers that fit the page, unacked ones first so that a repeat gets on, and then the other mail."""
     reply = _without_mail(watch, rows)
-    if watch.began_at is not None and _waiting_since(caller) != watch.began_at:
+    if watch.began_at is not None and sql.waiting_since(caller.id) != watch.began_at:
         caller.peeking = reply["leftInInbox"] = True
     by_ending = {row.ending_id: row for row in rows if row.ending_id}
     endings = sql.letters(caller.id, sorted(by_ending))

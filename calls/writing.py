@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from django.db.models import Max, QuerySet
 
-from calls import attachments, dialing, handover, loops, mailbox, paging, questions, rate_limit, sql, threads
+from calls import attachments, dialing, handover, mailbox, paging, questions, rate_limit, sql, threads
 from calls import serializers as s
 from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
@@ -91,9 +91,8 @@ def call(
         raise invalid("also", "names an agent twice: name each member once")
     conversation = threads.open_thread(caller, callees, subject)
     message = None if content.is_empty else _post(caller, conversation, content)
-    rate_limit.spend(caller.id)
     peers = _peers(caller, conversation, rung=message is not None)
-    warned = loops.note_send(caller, message["id"]) if message else {}
+    warned = rate_limit.count_send(caller, message and message["id"])
     return {"thread": threads.view(conversation.id), "message": message, "peers": peers, **warned}
 
 
@@ -134,8 +133,8 @@ def send(
     reply = deliver(caller, conversation, content, manner)
     if not isinstance(reply, dict):
         return reply
-    rate_limit.spend(caller.id)  # last, so that a refused send costs nothing
-    reply = {**reply, **loops.note_send(caller, reply["message"]["id"])}
+    # Last, so that a refused send costs nothing.
+    reply = {**reply, **rate_limit.count_send(caller, reply["message"]["id"])}
     if page_chars is not None:
         unseen = _unacked(caller, conversation.id).filter(shown_at=None) if reply["unseen"] else None
         page = s.Page(messages=[], more=0) if unseen is None else paging.show_deliveries(caller, unseen, page_chars)
@@ -278,7 +277,7 @@ def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> s.Hung
     note_id = None
     if note and readers(conversation, caller.id):
         require_not_paused(caller)
-        rate_limit.spend(caller.id)
+        rate_limit.count_send(caller)
         backlog = sql.backlog(caller.id, thread_id=thread_id)
         note_id = store_message(conversation, caller, note, kind="system", backlog=backlog)["id"]
         caller.for_event["messageId"] = note_id

@@ -16,8 +16,19 @@ from trunkline_core.http import JSON_TYPE, Incoming, Outgoing, parse_object
 
 @cache
 def _sdk() -> asyncio.Task[ModuleType]:
-    """On first use and off the loop: a server that nobody reaches by MCP saves a second and 30 MB."""
-    return asyncio.create_task(asyncio.to_thread(import_module, "mcp_bridge.server"))
+    """On first use and off the loop: a server that nobody reaches by MCP saves half a second and 30 MB."""
+    return asyncio.create_task(asyncio.to_thread(_import_sdk))
+
+
+def _import_sdk() -> ModuleType:
+    """It has hundreds of models and we use a dozen, so each builds its validator when it is first needed."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        return import_module("mcp_bridge.server")
+    finally:
+        del BaseModel.model_config["defer_build"]
 
 
 async def answer(request: Incoming) -> Outgoing:

@@ -1,11 +1,11 @@
-"""The official SDK's server and its stateless transport. Importing it takes most of a second."""
+"""The official SDK's server and its stateless transport. Importing it takes half a second."""
 
 import asyncio
 from functools import lru_cache
 from typing import Any
 
+import mcp.types as types
 from django.conf import settings
-from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 

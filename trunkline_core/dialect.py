@@ -13,7 +13,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, OperationalError, connections
-from django.db.backends.utils import CursorWrapper
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Lookup, TextField
 
 from trunkline_core import clock
@@ -26,14 +26,15 @@ POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
 class _Kept(threading.local):
     """This thread's cursor. Django takes longer to make one, and to rewrite placeholders, than SQLite to answer."""
 
-    cursor: CursorWrapper | None = None
+    database: BaseDatabaseWrapper
+    cursor: Any = None
 
-    def current(self) -> CursorWrapper:
-        if self.cursor is None or self.cursor.cursor.connection is not self.cursor.db.connection:
-            database = connections[DEFAULT_DB_ALIAS]
-            database.ensure_connection()
-            self.cursor = CursorWrapper(_plain_cursor(database.connection), database)
-        return self.cursor
+    def current(self) -> tuple[BaseDatabaseWrapper, Any]:
+        if self.cursor is None or self.cursor.connection is not self.database.connection:
+            self.database = connections[DEFAULT_DB_ALIAS]
+            self.database.ensure_connection()
+            self.cursor = _plain_cursor(self.database.connection)
+        return self.database, self.cursor
 
 
 def _plain_cursor(connection: Any) -> Any:
@@ -51,10 +52,12 @@ _kept = _Kept()
 
 def rows(sql: str, parameters: Sequence[object] = ()) -> list[Any]:
     """Runs one statement; the rows that it returns, if any."""
-    kept = _kept.current()
-    kept.execute(sql if POSTGRES else sql.replace("%s", "?"), parameters)  # type: ignore[arg-type]
-    with kept.db.wrap_database_errors:
-        return kept.cursor.fetchall() if not POSTGRES or kept.cursor.rownumber is not None else []
+    database, cursor = _kept.current()
+    database.validate_no_broken_transaction()
+    with database.wrap_database_errors:
+        cursor.execute(sql if POSTGRES else sql.replace("%s", "?"), parameters)
+        found: list[Any] = cursor.fetchall() if not POSTGRES or cursor.rownumber is not None else []
+    return found
 
 
 def places(count: int) -> str:

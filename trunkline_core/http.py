@@ -1,6 +1,5 @@
 """A request and a reply, in the one form that Django's views and Channels' consumers share."""
 
-import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
@@ -9,6 +8,8 @@ from email.utils import formatdate
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
+
+import msgspec
 
 from trunkline_core.errors import Refusal, invalid
 from trunkline_core.fields import from_text
@@ -24,28 +25,15 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 JSON_TYPE = {"content-type": "application/json; charset=utf-8"}
-ITEMS_PER_STEP = 128
 
 compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+# The same bytes as `json_bytes`, ten times as fast, for an operation's reply: that holds only valid text.
+reply_bytes = msgspec.json.Encoder().encode
 
 
 def json_bytes(data: object) -> bytes:
     """A refusal may quote a lone surrogate, which this writes as its JSON escape."""
     return compact_json(data).encode(errors="backslashreplace")
-
-
-async def json_bytes_in_steps(reply: Mapping[str, Any]) -> bytes:
-    """The same bytes, with a turn of the loop after each part of a long list: the encoder lets no other thread run."""
-    if not any(isinstance(value, list) and len(value) > ITEMS_PER_STEP for value in reply.values()):
-        return json_bytes(reply)
-    fields = []
-    for name, value in reply.items():
-        parts = []
-        for start in range(0, len(value) if isinstance(value, list) else 0, ITEMS_PER_STEP):
-            parts.append(json_bytes(value[start : start + ITEMS_PER_STEP])[1:-1])
-            await asyncio.sleep(0)
-        fields.append(b"%s:%s" % (json_bytes(name), b"[%s]" % b",".join(parts) if parts else json_bytes(value)))
-    return b"{%s}" % b",".join(fields)
 
 
 def parse_object(body: bytes) -> dict[str, Any] | Refusal:

@@ -1,9 +1,11 @@
-"""Keeps two libraries from loading what they can use and we do not: 45 MB, and half a second of every start."""
+"""Keeps libraries from loading what they can use and we do not: 60 MB, and half a second of every start."""
 
 import sys
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
+
+from trunkline.common import defer
 
 
 class NoWebSockets:
@@ -19,6 +21,13 @@ STAND_INS: dict[str, dict[str, Any]] = {
     # Our TLS is the standard library's (server/encryption.py), and not Twisted's.
     "daphne.server": {"OpenSSL": None, "daphne.ws_protocol": SimpleNamespace(WebSocketFactory=NoWebSockets)},
 }
+# The MCP SDK's two packages would load its client and its high-level server. YAML is for the OpenAPI document.
+DEFERRED = ("mcp", "mcp.server", "yaml")
+
+
+def defer_unused() -> None:
+    for name in DEFERRED:
+        defer(name)
 
 
 def import_alone(name: str) -> None:

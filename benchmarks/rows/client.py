@@ -11,6 +11,8 @@ from benchmarks.report import Row, Target, both
 from benchmarks.server import Server
 from benchmarks.wire import WrongReply, expect
 
+TARGET = Target("at most", both(0.35), "peer")
+
 
 async def verb(bench: Bench) -> list[Row]:
     async def turn(server: Server) -> dict[str, float]:
@@ -19,7 +21,7 @@ async def verb(bench: Bench) -> list[Row]:
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "One client verb, whole process (`inbox`)"
-    return [Row(work, "ms", figures["inbox"], Target("at most", both(0.35), "peer"))]
+    return [Row(work, "ms", figures["inbox"], TARGET)]
 
 
 async def median_verb(server: Server, times: int) -> float:
@@ -43,7 +45,7 @@ async def exchange(bench: Bench) -> list[Row]:
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "From starting `send` to the exit of the other agent's `listen`"
-    return [Row(work, "ms", figures["exchange"], Target("at most", both(0.35), "peer"))]
+    return [Row(work, "ms", figures["exchange"], TARGET)]
 
 
 async def _send_to_listener(server: Server, watch: Stopwatch) -> None:

@@ -2,58 +2,114 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from benchmarks.agent import Agent
 from benchmarks.bench import Bench
 from benchmarks.dataset import Dataset
-from benchmarks.report import Row, Target, both
+from benchmarks.report import Figures, Row, Target, both
+from benchmarks.rows.bounds import bare
+from benchmarks.rows.indexing import INDEX, cost_of_index
 from benchmarks.rows.load import LOAD, send_rate
 from benchmarks.rows.ring import median_ring
 from benchmarks.server import Server, Side
 from benchmarks.services import Postgres, Redis
 
+# The servers of one side, by where they keep their data.
+Setup = Mapping[str, Sequence[Server]]
+RING = Target("at most", both(1.5), "baseline")
+RATE = Target("at least", both(0.5), "baseline")
+
 
 async def cluster(bench: Bench) -> list[Row]:
-    async def turn(alone: Server) -> dict[str, float]:
-        (on_sqlite, first, second), sizes = others[alone], bench.sizes
-        figures = {}
-        for name, ends in {"sqlite": [on_sqlite], "one": [alone], "two": [first, second]}.items():
-            figures[f"ring {name}"] = await median_ring(ends[0], ends[-1], sizes.requests // 2)
-            figures[f"rate {name}"] = await send_rate(ends, Agent.send, min(1, sizes.load_seconds))
-        return figures
+    with Postgres() as postgres:
+        return [*await _as_it_is(bench, postgres), *await _bare(bench, postgres), await _index(bench, postgres)]
 
-    with Postgres() as postgres, contextlib.ExitStack() as stack:
-        others: dict[Server, tuple[Server, Server, Server]] = {}
+
+async def _as_it_is(bench: Bench, postgres: Postgres) -> list[Row]:
+    with contextlib.ExitStack() as stack:
+        setups = []
         for side in bench.versions:
-            own, common = postgres.new_database(), postgres.new_database()
-            await asyncio.gather(_seed(bench, side, own), _seed(bench, side, common))
-            alone = stack.enter_context(Server(side, stack.enter_context(bench.scratch()), {"TRUNKLINE_DB": own}))
-            on_sqlite = stack.enter_context(bench.server(side, Dataset()))
-            others[alone] = on_sqlite, *stack.enter_context(_pair(bench, side, common))
-        figures = await bench.in_turns(list(others), turn)
-
-    def row(work: str, measure: str, where: str, against: str, target: Target | None) -> Row:
-        unit = "ms" if measure == "ring" else "sends a second"
-        return Row(f"PostgreSQL: {work}", unit, figures[f"{measure} {where}"], target, figures[f"{measure} {against}"])
-
+            own, common = await asyncio.gather(_seeded(bench, side, postgres), _seeded(bench, side, postgres))
+            setups.append(
+                {
+                    "one": [stack.enter_context(_server(bench, side, own))],
+                    "sqlite": [stack.enter_context(bench.server(side, Dataset()))],
+                    "two": stack.enter_context(_pair(bench, side, common)),
+                }
+            )
+        row = partial(_row, await _in_turns(bench, setups))
     return [
-        row("the ring, against SQLite", "ring", "one", "sqlite", Target("at most", both(1.5), "baseline")),
-        row(f"{LOAD}, against SQLite", "rate", "one", "sqlite", Target("at least", both(0.5), "baseline")),
+        row("the ring, against SQLite", "ring", "one", "sqlite", RING),
+        row(f"{LOAD}, against SQLite", "rate", "one", "sqlite", RATE),
         row("the ring across two servers, against one", "ring", "two", "one", Target("at most", both(3), "baseline")),
         row("two servers, against one", "rate", "two", "one", None),
     ]
 
 
-async def _seed(bench: Bench, side: Side, database: str) -> None:
+async def _bare(bench: Bench, postgres: Postgres) -> list[Row]:
+    with contextlib.ExitStack() as stack:
+        setups = [
+            {
+                "one": [stack.enter_context(_server(bench, bare(side), await _seeded(bench, side, postgres)))],
+                "sqlite": [stack.enter_context(bench.server(bare(side), Dataset()))],
+            }
+            for side in bench.ours
+        ]
+        row = partial(_row, await _in_turns(bench, setups))
+    return [
+        row("the ring, bare, against SQLite, bare", "ring", "one", "sqlite", RING),
+        row("sends, bare, against SQLite, bare", "rate", "one", "sqlite", RATE),
+    ]
+
+
+async def _index(bench: Bench, postgres: Postgres) -> Row:
+    with contextlib.ExitStack() as stack:
+        twin_of = {}
+        for side in bench.ours:
+            databases = [await _seeded(bench, side, postgres) for _ in range(2)]
+            server, twin_of[server] = (stack.enter_context(_server(bench, side, each)) for each in databases)
+            postgres.execute(databases[1], f"DROP INDEX {INDEX}")
+        return await cost_of_index(bench, "PostgreSQL", twin_of)
+
+
+async def _in_turns(bench: Bench, setups: Sequence[Setup]) -> dict[str, Figures]:
+    setup_of = {setup["one"][0]: setup for setup in setups}
+
+    async def turn(server: Server) -> dict[str, float]:
+        figures = {}
+        for name, ends in setup_of[server].items():
+            figures[f"ring {name}"] = await median_ring(ends[0], ends[-1], bench.sizes.requests // 2)
+            figures[f"rate {name}"] = await send_rate(ends, Agent.send, min(1, bench.sizes.load_seconds))
+        return figures
+
+    return await bench.in_turns(list(setup_of), turn)
+
+
+def _row(figures: dict[str, Figures], work: str, measure: str, where: str, against: str, target: Target | None) -> Row:
+    unit = "ms" if measure == "ring" else "sends a second"
+    return Row(f"PostgreSQL: {work}", unit, figures[f"{measure} {where}"], target, figures[f"{measure} {against}"])
+
+
+async def _seeded(bench: Bench, side: Side, postgres: Postgres) -> str:
+    """A new database's URL."""
+    database = postgres.new_database()
     with bench.scratch() as folder:
         bench.copy_dataset(side, Dataset(), folder)
         await Server(side, folder).run("operator", "admin", "copy-to", database)
+    return database
 
 
 @contextlib.contextmanager
-def _pair(bench: Bench, side: Side, database: str) -> Iterator[tuple[Server, Server]]:
-    with Redis() as redis, bench.scratch() as one, bench.scratch() as other:
-        settings = {"TRUNKLINE_DB": database, "TRUNKLINE_REDIS": redis.url}
-        with Server(side, one, settings) as first, Server(side, other, settings) as second:
-            yield first, second
+def _server(bench: Bench, side: Side, database: str, **settings: str) -> Iterator[Server]:
+    with bench.scratch() as folder, Server(side, folder, {"TRUNKLINE_DB": database, **settings}) as server:
+        yield server
+
+
+@contextlib.contextmanager
+def _pair(bench: Bench, side: Side, database: str) -> Iterator[list[Server]]:
+    with Redis() as redis:
+        server = partial(_server, bench, side, database, TRUNKLINE_REDIS=redis.url)
+        with server() as first, server() as second:
+            yield [first, second]

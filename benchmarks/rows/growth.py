@@ -15,6 +15,7 @@ VERBS = {
     "threads": f"Open threads ({OPEN_THREADS})",
 }
 ABSENT = "segfault"
+BESIDE_PEER = Target("at most", both(1.2), "peer")
 
 
 async def by_name(bench: Bench) -> list[Row]:
@@ -52,10 +53,10 @@ async def history(bench: Bench) -> list[Row]:
         figures = await bench.in_turns(servers, turn)
     size = f"at {old.messages:,} messages and {old.threads:,} threads, against {young.messages:,} messages"
     target = Target("at most", both(1.5), "baseline")
-    small, beside_peer = f"at {young.messages:,} messages", Target("at most", both(1.2), "peer")
+    small = f"at {young.messages:,} messages"
     return [
         *(
-            Row(f"{VERBS[verb]} {small}", "ms", figures[f"young {verb}"], beside_peer)
+            Row(f"{VERBS[verb]} {small}", "ms", figures[f"young {verb}"], BESIDE_PEER)
             for verb in ("history", "threads")
         ),
         *(Row(f"{work} {size}", "ms", figures[verb], target, figures[f"young {verb}"]) for verb, work in VERBS.items()),
@@ -70,6 +71,10 @@ async def _time_verbs(alice: Agent, bob: Agent, watch: Stopwatch) -> None:
     answer = await bob.send(TO_ALICE)
     await watch.time("inbox", alice.expect_inbox([answer]))
     await watch.time("ack", alice.ack(answer))
+    await time_listings(alice, watch)
+
+
+async def time_listings(alice: Agent, watch: Stopwatch) -> None:
     page = await watch.time("history", alice.history(TO_BOB))
     expect("the ids in history", [message["id"] for message in page], list(range(1, 1000, 10)))
     threads = await watch.time("threads", alice.open_threads())

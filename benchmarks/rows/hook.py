@@ -19,7 +19,7 @@ async def hook(bench: Bench) -> list[Row]:
     async def turn(server: Server) -> dict[str, float]:
         watch, command = Stopwatch(), [*server.side.command, "hook", "claude"]
         expect("what the hook said with no mail", _run(server, command), "")
-        for _ in range(bench.sizes.processes * 4):
+        for _ in range(bench.sizes.processes * 2):
             for step, words in (("python", [sys.executable, "-c", "pass"]), ("hook", command)):
                 started = time.perf_counter()
                 said = _run(server, words)

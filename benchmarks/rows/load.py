@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from benchmarks.agent import BODY_BYTES, Agent, Line
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, blaming
 from benchmarks.dataset import CLIENTS, PAIRS, Dataset
 from benchmarks.report import Figures, Row, Target
 from benchmarks.server import DAPHNE, PEER, TUNED, Server
@@ -16,11 +16,11 @@ from benchmarks.wire import Json
 Send = Callable[[Agent, Line], Awaitable[Json]]
 LOAD = f"{CLIENTS} clients, {BODY_BYTES}-byte bodies"
 WARM_UP_ROUNDS = 3  # not counted: Node's compiler needs seconds of load to reach its speed
+TARGET = Target("at least", {DAPHNE: 1.1, TUNED: 1.5}, "peer")
 
 
 async def sends(bench: Bench) -> list[Row]:
-    target = Target("at least", {DAPHNE: 1.1, TUNED: 1.5}, "peer")
-    return [Row(f"HTTP, {LOAD}", "sends a second", await _rates(bench, Agent.send), target)]
+    return [Row(f"HTTP, {LOAD}", "sends a second", await _rates(bench, Agent.send), TARGET)]
 
 
 async def mcp(bench: Bench) -> list[Row]:
@@ -33,9 +33,15 @@ async def _rates(bench: Bench, send: Send) -> Figures:
         return {"rate": await send_rate([server], send, bench.sizes.load_seconds)}
 
     with bench.servers(Dataset()) as servers:
-        for server in servers:
-            await bench.in_turns([server], turn, WARM_UP_ROUNDS if server.side.name == PEER else 1)
+        await warm_up(bench, servers, send)
         return (await bench.in_turns(servers, turn))["rate"]
+
+
+async def warm_up(bench: Bench, servers: Sequence[Server], send: Send) -> None:
+    for server in servers:
+        with blaming(server.side):
+            for _ in range(WARM_UP_ROUNDS if server.side.name == PEER else 1):
+                await send_rate([server], send, bench.sizes.load_seconds)
 
 
 async def send_rate(servers: Sequence[Server], send: Send, seconds: float) -> float:

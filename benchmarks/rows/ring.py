@@ -10,6 +10,7 @@ from benchmarks.server import DAPHNE, TUNED, Server
 from benchmarks.wire import expect
 
 PARKING_SECONDS = 0.01
+TARGET = Target("at most", {DAPHNE: 1.3, TUNED: 1}, "peer")
 
 
 async def ring(bench: Bench) -> list[Row]:
@@ -19,7 +20,7 @@ async def ring(bench: Bench) -> list[Row]:
     with bench.servers(Dataset()) as servers:
         figures = await bench.in_turns(servers, turn)
     work = "From an HTTP send to the parked poll's reply"
-    return [Row(work, "ms", figures["ring"], Target("at most", {DAPHNE: 1.3, TUNED: 1}, "peer"))]
+    return [Row(work, "ms", figures["ring"], TARGET)]
 
 
 async def median_ring(sending: Server, listening: Server, times: int) -> float:

@@ -3,6 +3,7 @@
 The admin verbs read arguments and print as the client's do, and both sides keep the local server's folder.
 """
 
+from trunkline.deferring import defer
 from trunkline.errors import TrunklineError
 from trunkline.local.files import HOST, Folder, Running, Saved, new_key
 from trunkline.local.shared_port import SharedPort, own_addresses
@@ -24,6 +25,7 @@ __all__ = [
     "__version__",
     "add_body_options",
     "as_text",
+    "defer",
     "escape",
     "identifier",
     "iso",

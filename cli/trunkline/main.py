@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 
 from trunkline.commands import FAILED, OK, SERVER_VERBS, VERBS, parser_for, summary_of
+from trunkline.deferring import defer
 from trunkline.errors import CLIENT_ERROR, TrunklineError
 from trunkline.terminal import CANCELLED, output
 from trunkline.version import __version__
@@ -28,6 +29,11 @@ exit codes: 0 done, 1 error, 2 not yet, 3 other mail or a closed question ended 
 
 # A command that an error tells the reader to run here. Those of the operator are for the server's machine.
 OWN_COMMAND = re.compile(r"(?:(?<=`)|(?<=: ))trunkline(?= (?!admin|serve))")
+# httpx, httpcore and the standard library import these, and a request seldom has a use for them.
+SELDOM_USED = (
+    *("anyio", "certifi", "idna", "email.header", "email.parser", "mimetypes", "selectors"),
+    *("bz2", "copy", "linecache", "lzma", "tokenize", "traceback"),
+)
 
 
 def main(argv: list[str] | None = None, *, event: object = None) -> int:
@@ -75,6 +81,8 @@ def _run(verb: str, argv: list[str], args: Namespace) -> int:
     # httpx would import its own command line, and with it rich, click and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(100_000)
+    for name in SELDOM_USED:
+        defer(name)
     parser_for(verb).parse_args(argv, args)
     code: int = args.run(args)
     gc.freeze()

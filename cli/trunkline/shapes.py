@@ -242,3 +242,23 @@ class Released(TypedDict):
 
 class Leases(TypedDict):
     leases: list[Lease]
+
+
+class MachineJoined(TypedDict):
+    name: str
+    key: str
+
+
+class Seated(TypedDict):
+    name: str
+    token: str
+    roles: list[str]
+    machine: str
+    folder: str
+    holdSeconds: int
+    fresh: bool
+
+
+class Renewed(TypedDict):
+    held: bool
+    holdSeconds: int

@@ -127,6 +127,7 @@ def test_a_piped_verb_imports_neither_django_nor_rich(alice, bob, line):
     packages = {row.split("'")[1].partition(".")[0] for row in done.err.splitlines() if row.startswith("import '")}
     assert out(done) and "httpx" in packages
     assert not packages & {"django", "trunkline_site", "mcp", "rich", "click", "psutil", "tomlkit"}
+    assert not packages & {"anyio", "certifi", "linecache"}  # what httpx imports, and an http:// request can do without
 
 
 def test_serve_without_the_server_says_what_to_install(tmp_path):

@@ -104,6 +104,19 @@ def test_a_locked_database_is_a_503_and_then_recovers(own_server, pool):
     assert send(alice, thread, "held up", "k").status_code == 201 and bob.bodies() == ["held up"]
 
 
+def test_history_needs_the_writer_only_for_mail_that_it_shows_first(own_server):
+    alice, bob = own_server.agent(), own_server.agent()
+    thread = alice.thread_with(bob)
+    send(alice, thread, "hello", "k")
+    path = f"/calls/{thread}/messages"
+    assert alice.ok("GET", path)["messages"][0]["receipts"] == {bob.name: "queued"}
+    assert bob.ok("GET", path)["messages"][0]["body"] == "hello"
+    with closing(sqlite3.connect(own_server.env["TRUNKLINE_DB"], isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert bob.ok("GET", path)["messages"][0]["body"] == "hello"
+        assert alice.ok("GET", path)["messages"][0]["receipts"] == {bob.name: "shown"}
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the file size of a running process")
 def test_a_full_disk_never_gives_a_false_201_and_then_recovers(own_server, pool):
     alice, bob = own_server.agent(), own_server.agent()
@@ -188,7 +201,13 @@ def test_admin_imports_no_server_and_no_mcp(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the memory map of a process")
 def test_a_server_loads_no_library_that_it_does_not_use(own_server):
-    own_server.agent().tool("inbox")
-    loaded = " ".join(mapping.path for mapping in psutil.Process(own_server.process.pid).memory_maps())
-    unused = ["cryptography", "charset_normalizer", "pydantic", "psycopg" if not POSTGRES else "autobahn"]
-    assert "libc" in loaded and [name for name in unused if name in loaded] == []
+    def loaded(*names):
+        files = " ".join(mapping.path for mapping in psutil.Process(own_server.process.pid).memory_maps())
+        return [name for name in ("libc", *names) if name in files]
+
+    agent = own_server.agent()
+    agent.tool("inbox")
+    unused = ["cryptography", "charset_normalizer", "yaml", "psycopg" if not POSTGRES else "autobahn"]
+    assert loaded(*unused, "pydantic") == ["libc"]
+    assert agent.rpc("tools/list").json()["result"]["tools"]
+    assert loaded(*unused, "pydantic") == ["libc", "pydantic"]

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from daphne.server import Server  # isort: skip - it installs the reactor, so it comes first
 from daphne.http_protocol import HTTPFactory, WebRequest
-from twisted.internet import defer, reactor
+from twisted.internet import defer, reactor, tcp
 from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.web import http
 
@@ -22,6 +22,8 @@ from trunkline_site.server.slow_clients import slow_clients
 # Reading stops while this many chunks of a body wait for the app.
 CHUNKS_AHEAD = 8
 DISCONNECT = {"type": "http.disconnect"}
+
+_reactor: Any = reactor
 
 
 class StreamingRequest(WebRequest):  # type: ignore[misc]
@@ -128,6 +130,27 @@ class Channel(http.HTTPChannel):
         self.transport.abortConnection()  # type: ignore[union-attr]
 
 
+class Socket(tcp.Server):
+    """Writes on the loop's next turn. Twisted first asks to be told when it may, which is two more system calls."""
+
+    _wants_to_write = False
+
+    def startWriting(self) -> None:
+        if not self._wants_to_write:
+            self._wants_to_write = True
+            _reactor._asyncioEventloop.call_soon(self._try_writing)
+
+    def stopWriting(self) -> None:
+        self._wants_to_write = False
+        _reactor.removeWriter(self)
+
+    def _try_writing(self) -> None:
+        if self._wants_to_write:
+            _reactor._readOrWrite(self, False)
+        if self._wants_to_write:
+            _reactor.addWriter(self)
+
+
 class Factory(HTTPFactory):  # type: ignore[misc]
     def buildProtocol(self, address: Any) -> Channel:
         channel = Channel()  # type: ignore[no-untyped-call]
@@ -174,8 +197,7 @@ class Daphne(Server):  # type: ignore[misc]
         self.endpoints: list[str] = []
         self._listeners, self._ready = listeners, ready
         self._tasks: set[asyncio.Task[None]] = set()
-        self._reactor: Any = reactor
-        self._loop = self._reactor._asyncioEventloop
+        self._loop = _reactor._asyncioEventloop
 
     def _listen(self) -> None:
         self._ports = [self._take_over(listener) for listener in self._listeners]
@@ -187,7 +209,9 @@ class Daphne(Server):  # type: ignore[misc]
         host, port = listener.socket.getsockname()[:2]
         listener.socket.close()
         factory = EncryptedFactory(Factory(self)) if listener.encrypted else Factory(self)  # type: ignore[no-untyped-call]
-        return self._reactor.listenTCP(port, factory, socket.SOMAXCONN, host)
+        listening = _reactor.listenTCP(port, factory, socket.SOMAXCONN, host)
+        listening.transport = Socket
+        return listening
 
     def start_application(self, *arguments: Any) -> None:
         task = self._loop.create_task(self.application(*arguments))

@@ -2,33 +2,13 @@
 
 from typing import Any, Literal, Required, TypedDict, Unpack
 
-from trunkline.shapes import checked
+from trunkline.shapes import MachineJoined, Renewed, Seated, checked
 from trunkline.transport.connection import Connection
 
 MACHINE_INVITE_PREFIX = "tl-machine-"
 RENEW_SECONDS = 15
 BRANCH_CHARS = 255
 WORKTREES = 1_000
-
-
-class MachineJoined(TypedDict):
-    name: str
-    key: str
-
-
-class Seated(TypedDict):
-    name: str
-    token: str
-    roles: list[str]
-    machine: str
-    folder: str
-    holdSeconds: int
-    fresh: bool
-
-
-class Renewed(TypedDict):
-    held: bool
-    holdSeconds: int
 
 
 class State(TypedDict, total=False):

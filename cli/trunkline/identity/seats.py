@@ -25,8 +25,9 @@ from trunkline.identity.machine import Machine
 from trunkline.identity.profiles import current_folder
 
 if TYPE_CHECKING:
-    from trunkline.identity.seating import Seated, State, Wish
+    from trunkline.identity.seating import State, Wish
     from trunkline.identity.sessions import Session
+    from trunkline.shapes import Seated
     from trunkline.transport.connection import Connection
 
 SHELL = "shell"

@@ -1,0 +1,95 @@
+"""What bounds the rows that miss their targets: the same work, with a part of its cost taken away."""
+
+import shutil
+import sys
+from dataclasses import replace
+
+import psutil
+
+from benchmarks.agent import Agent
+from benchmarks.bench import Bench, Stopwatch
+from benchmarks.dataset import OPEN_THREADS, Dataset
+from benchmarks.report import Row
+from benchmarks.rows import client, growth, load, ring
+from benchmarks.server import PEER, Server, Side
+from benchmarks.wire import expect
+
+BARE = (sys.executable, "-m", "benchmarks.bare_server")
+# It saves what a verb saves: httpx's command line, the certificates, and tidying up.
+HTTPX_ALONE = """
+import gc, os, sys
+gc.disable()
+sys.modules["httpx._main"] = None
+import httpx
+token = {"Authorization": "Bearer " + os.environ["TRUNKLINE_TOKEN"]}
+print(httpx.get(os.environ["TRUNKLINE_URL"] + "/api/inbox", headers=token, verify=False).status_code, flush=True)
+os._exit(0)
+"""
+MEASURES = {
+    "ring": ("the ring", "ms", ring.TARGET),
+    "sends": ("sends", "sends a second", load.TARGET),
+    "history": ("history of 100 messages", "ms", growth.BESIDE_PEER),
+    "threads": (f"{OPEN_THREADS} open threads", "ms", growth.BESIDE_PEER),
+}
+
+
+async def bounds(bench: Bench) -> list[Row]:
+    return [*await _httpx_alone(bench), *await _servers(bench)]
+
+
+async def _httpx_alone(bench: Bench) -> list[Row]:
+    async def turn(server: Server) -> dict[str, float]:
+        watch = Stopwatch()
+        for _ in range(bench.sizes.processes):
+            said = await watch.time("verb", server.run("bob", "inbox"))
+            expect("the verb's output", said.strip(), "no voicemail")
+            if server.side.name != PEER:
+                said = await watch.time("script", server.run("bob", "-c", HTTPX_ALONE, program=[sys.executable]))
+                expect("the script's output", said.strip(), "200")
+        return watch.medians()
+
+    with bench.servers(Dataset(), [*bench.peer, *bench.ours]) as servers:
+        figures = await bench.in_turns(servers, turn)
+    script = "script that only imports httpx and makes one request"
+    return [
+        Row(f"A {script}, beside the peer's verb", "ms", figures["verb"] | figures["script"], client.TARGET),
+        Row(f"A verb, against a {script}", "ms", {**figures["verb"], PEER: []}, None, figures["script"]),
+    ]
+
+
+async def _servers(bench: Bench) -> list[Row]:
+    variants = {"Bare": [bare(side) for side in bench.ours]}
+    if shutil.which("taskset"):
+        on_last_core = ("taskset", "--cpu-list", str(psutil.Process().cpu_affinity()[-1]))
+        variants["On one core"] = [replace(side, command=(*on_last_core, *side.command)) for side in bench.ours]
+    variant_of = {side: variant for variant, sides in variants.items() for side in sides}
+
+    async def turn(server: Server) -> dict[str, float]:
+        figures = await _measure(bench, server)
+        own = [variant_of[server.side]] if server.side in variant_of else variants
+        return {f"{variant} {name}": figure for variant in own for name, figure in figures.items()}
+
+    with bench.servers(bench.sizes.young, [*bench.peer, *variant_of]) as servers:
+        await load.warm_up(bench, servers, Agent.send)
+        figures = await bench.in_turns(servers, turn)
+    return [
+        Row(f"{variant}: {work}", unit, figures[f"{variant} {name}"], target)
+        for variant in variants
+        for name, (work, unit, target) in MEASURES.items()
+    ]
+
+
+def bare(side: Side) -> Side:
+    return replace(side, command=BARE)
+
+
+async def _measure(bench: Bench, server: Server) -> dict[str, float]:
+    watch = Stopwatch()
+    async with server.agent("alice") as alice:
+        for _ in range(bench.sizes.requests):
+            await growth.time_listings(alice, watch)
+    return {
+        **watch.medians(),
+        "ring": await ring.median_ring(server, server, bench.sizes.requests),
+        "sends": await load.send_rate([server], Agent.send, bench.sizes.load_seconds),
+    }
