@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 
 import psutil
@@ -58,10 +59,7 @@ async def _httpx_alone(bench: Bench) -> list[Row]:
 
 
 async def _servers(bench: Bench) -> list[Row]:
-    variants = {"Bare": [bare(side) for side in bench.ours]}
-    if shutil.which("taskset"):
-        on_last_core = ("taskset", "--cpu-list", str(psutil.Process().cpu_affinity()[-1]))
-        variants["On one core"] = [replace(side, command=(*on_last_core, *side.command)) for side in bench.ours]
+    variants = variants_of_ours(bench)
     variant_of = {side: variant for variant, sides in variants.items() for side in sides}
 
     async def turn(server: Server) -> dict[str, float]:
@@ -73,14 +71,19 @@ async def _servers(bench: Bench) -> list[Row]:
         await load.warm_up(bench, servers, Agent.send)
         figures = await bench.in_turns(servers, turn)
     return [
-        Row(f"{variant}: {work}", unit, figures[f"{variant} {name}"], target)
+        Row(f"{variant.capitalize()}: {work}", unit, figures[f"{variant} {name}"], target)
         for variant in variants
         for name, (work, unit, target) in MEASURES.items()
     ]
 
 
-def bare(side: Side) -> Side:
-    return replace(side, command=BARE)
+def variants_of_ours(bench: Bench) -> dict[str, list[Side]]:
+    """On one core, a server's threads no longer pass Python's lock and its objects between cores."""
+    commands: dict[str, Callable[[Side], tuple[str, ...]]] = {"bare": lambda side: BARE}
+    if shutil.which("taskset"):
+        core = str(psutil.Process().cpu_affinity()[-1])
+        commands["on one core"] = lambda side: ("taskset", "--cpu-list", core, *side.command)
+    return {name: [replace(side, command=command(side)) for side in bench.ours] for name, command in commands.items()}
 
 
 async def _measure(bench: Bench, server: Server) -> dict[str, float]:

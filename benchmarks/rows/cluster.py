@@ -9,7 +9,7 @@ from benchmarks.agent import Agent
 from benchmarks.bench import Bench
 from benchmarks.dataset import Dataset
 from benchmarks.report import Figures, Row, Target, both
-from benchmarks.rows.bounds import bare
+from benchmarks.rows.bounds import variants_of_ours
 from benchmarks.rows.indexing import INDEX, cost_of_index
 from benchmarks.rows.load import LOAD, send_rate
 from benchmarks.rows.ring import median_ring
@@ -24,7 +24,10 @@ RATE = Target("at least", both(0.5), "baseline")
 
 async def cluster(bench: Bench) -> list[Row]:
     with Postgres() as postgres:
-        return [*await _as_it_is(bench, postgres), *await _bare(bench, postgres), await _index(bench, postgres)]
+        rows = [*await _as_it_is(bench, postgres), await _index(bench, postgres)]
+        for name, sides in variants_of_ours(bench).items():
+            rows += await _variant(bench, postgres, name, sides)
+        return rows
 
 
 async def _as_it_is(bench: Bench, postgres: Postgres) -> list[Row]:
@@ -48,19 +51,19 @@ async def _as_it_is(bench: Bench, postgres: Postgres) -> list[Row]:
     ]
 
 
-async def _bare(bench: Bench, postgres: Postgres) -> list[Row]:
+async def _variant(bench: Bench, postgres: Postgres, name: str, sides: Sequence[Side]) -> list[Row]:
     with contextlib.ExitStack() as stack:
         setups = [
             {
-                "one": [stack.enter_context(_server(bench, bare(side), await _seeded(bench, side, postgres)))],
-                "sqlite": [stack.enter_context(bench.server(bare(side), Dataset()))],
+                "one": [stack.enter_context(_server(bench, side, await _seeded(bench, bench.ours[0], postgres)))],
+                "sqlite": [stack.enter_context(bench.server(side, Dataset()))],
             }
-            for side in bench.ours
+            for side in sides
         ]
         row = partial(_row, await _in_turns(bench, setups))
     return [
-        row("the ring, bare, against SQLite, bare", "ring", "one", "sqlite", RING),
-        row("sends, bare, against SQLite, bare", "rate", "one", "sqlite", RATE),
+        row(f"the ring, against SQLite, both {name}", "ring", "one", "sqlite", RING),
+        row(f"sends, against SQLite, both {name}", "rate", "one", "sqlite", RATE),
     ]
 
 

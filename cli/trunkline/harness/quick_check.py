@@ -142,17 +142,16 @@ def _summary(card: Card) -> Any:
 def _connect(card: Card) -> socket.socket:
     if card["local"]:
         _require_running(*card["local"])
-    line = socket.create_connection((card["host"].encode(), card["port"]))  # type: ignore[arg-type]  # text loads IDNA
+    host: Any = card["host"].encode()  # text would load IDNA
+    line = socket.create_connection((host, card["port"]))
     if card["local"]:
         _require_running(*card["local"])
     if not card["trust"]:
         return line
-    from trunkline.transport.trust import Trust
+    from trunkline.transport import handshake
 
     line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # the request need not wait for the last ack
-    context = Trust.of(card["trust"]).context(f"https://{card['authority']}")
-    assert context is not None
-    return context.wrap_socket(line, server_hostname=card["host"])
+    return handshake.checking(card["authority"], **card["trust"]).wrap_socket(line, server_hostname=host)
 
 
 def _require_running(record: str, then: list[int]) -> None:

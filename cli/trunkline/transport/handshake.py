@@ -1,10 +1,11 @@
-"""TLS contexts that check the server in the handshake, so that a wrong one gets no byte of a request."""
+"""TLS contexts that check the server in the handshake, so that a wrong one gets no byte of a request.
+
+The quick hook comes through here, so the errors, which need `typing`, are imported only to raise one.
+"""
 
 import hashlib
 import ssl
 from collections.abc import Iterator
-
-from trunkline.errors import WRONG_PIN, TrunklineError
 
 # DER's tags, and those of a certificate's fields after its version and up to its public key.
 INTEGER, UTC_TIME, SEQUENCE, VERSION = 0x02, 0x17, 0x30, 0xA0
@@ -12,19 +13,27 @@ UP_TO_THE_KEY = [INTEGER, SEQUENCE, SEQUENCE, SEQUENCE, SEQUENCE, SEQUENCE]
 VALIDITY = 3  # its place among those
 
 
-def by_ca(file: str) -> ssl.SSLContext:
+def checking(url: str, pin: str | None = None, ca: str | None = None) -> ssl.SSLContext:
+    return _by_ca(ca) if pin is None and ca else _by_pin(url, pin or "")
+
+
+def _by_ca(file: str) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=file)
     except OSError as error:
+        from trunkline.errors import TrunklineError
+
         cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise TrunklineError(f"cannot use {file} as the CA ({cause}); give the CA's certificate, as PEM") from error
 
 
-def by_pin(url: str, pin: str) -> ssl.SSLContext:
+def _by_pin(url: str, pin: str) -> ssl.SSLContext:
     """The handshake proves that the server holds the key in its certificate, whose names and dates do not count."""
 
     def check(certificate: bytes | None) -> None:
         if pin_of(certificate or b"") != pin:
+            from trunkline.errors import WRONG_PIN, TrunklineError
+
             raise TrunklineError(
                 f"the server at {url} does not have the pinned key, so nothing was sent to it. Its key may have been"
                 " replaced, or another server has this address, or someone is intercepting the traffic. Ask its"
@@ -37,7 +46,7 @@ def by_pin(url: str, pin: str) -> ssl.SSLContext:
             super().do_handshake(block)
             try:
                 check(self.getpeercert(binary_form=True))
-            except TrunklineError:
+            except Exception:
                 self.close()
                 raise
 

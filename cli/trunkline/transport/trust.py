@@ -50,7 +50,7 @@ class Trust(NamedTuple):
             raise TrunklineError(f"a {'pin' if self.pin else 'CA'} needs TLS, and {url} has none: {cure}")
         from trunkline.transport import handshake
 
-        return handshake.by_ca(self.ca) if self.pin is None and self.ca else handshake.by_pin(url, self.pin or "")
+        return handshake.checking(url, self.pin, self.ca)
 
 
 USUAL = Trust()
