@@ -1,7 +1,7 @@
 """Our HTTP server and our services, with nothing between them: what a row would be if the rest cost nothing.
 
-The timed routes run on the event loop, without DRF, Channels, a database thread, a limit or the event log. Every commit
-is still synced before its reply. The other routes go to the real application.
+The timed routes run on the event loop, without DRF, Channels, a database thread, a limit, the search index or the event
+log. Every commit is still synced before its reply. The other routes go to the real application.
 """
 
 import asyncio
@@ -93,8 +93,11 @@ class Bare:
 
 
 if __name__ == "__main__":
-    from trunkline_site.server import request_limits
+    from trunkline_site.server import request_limits, watcher
 
     with_limits = request_limits.RequestLimits
-    with patch.object(request_limits, "RequestLimits", lambda router: Bare(with_limits(router))):
+    with (
+        patch.object(request_limits, "RequestLimits", lambda router: Bare(with_limits(router))),
+        patch.object(watcher, "DUE_STEPS", ()),
+    ):
         call_command("serve")

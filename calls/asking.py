@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack, cast
 
-from calls import dialing, paging, rate_limit, sql, upgrading, waiting, writing
+from calls import dialing, paging, rate_limit, upgrading, waiting, writing
 from calls import serializers as s
 from calls.dialing import Line, Reservation
 from calls.idempotency import once_per_key
@@ -57,7 +57,6 @@ def ask(
         many = put_questions(caller, **fields)
         ids = [question["id"] for question in many["questions"]]
         watch = replace(watch, question_ids=ids, news=None if by_model else many["news"])
-        sql.lock_mailboxes([caller.id])  # a repeat has stored nothing, and so holds no lock yet
         return waiting.begin(caller, watch, partial(_asked_many, many))
     sent = put_question(caller, page_chars=page_chars, **fields)
     if not isinstance(sent, dict):
@@ -65,7 +64,6 @@ def ask(
     question = sent["message"]
     watch = replace(watch, question_ids=[question["id"]], news=None if by_model else sent["news"])
     watch = replace(watch, any_answer=True, single=True, read_rows=partial(upgrading.rows_by_acks, question))
-    sql.lock_mailboxes([caller.id])
     return waiting.begin(caller, watch, partial(_asked, sent))
 
 

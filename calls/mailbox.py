@@ -9,7 +9,7 @@ from calls.models import Delivery, Message
 from phonebook import agents, leases
 from phonebook.models import Agent
 from phonebook.names import OPERATOR
-from trunkline_core import clock
+from trunkline_core import clock, dialect
 from trunkline_core.dialect import places
 from trunkline_core.errors import invalid
 from trunkline_core.operations import Caller, NotYet, Operation, Outcome, R, Write
@@ -78,7 +78,7 @@ def note_reading(caller: Caller) -> None:
 
 
 def after_reading(caller: Caller, reply: R, shown: Sequence[sql.Letter] = ()) -> R | Write[R]:
-    """Ends an operation that only reads. It goes to a writer only if there is something to note, or mail to mark."""
+    """Ends an operation that only reads. It goes to a writer only if there may be something to note or to mark."""
 
     def noting(caller: Caller) -> R:
         note_reading(caller)
@@ -92,6 +92,10 @@ def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inb
     note_reading(caller)
     most = paging.most_on_page(page_chars)
     letters = sql.unacked_letters(caller.id, most)
+    if dialect.POSTGRES and any(letter.is_question and letter.shown_at is None for letter in letters):
+        # Again under the lock, or a question could be shown here and withdrawn as unseen as well.
+        sql.lock_mailboxes([caller.id])
+        letters = sql.unacked_letters(caller.id, most)
     if not letters:
         return {"messages": [], "cursor": sql.cursor(caller.id), "more": 0}
     messages = paging.show(caller, letters, page_chars, brief)

@@ -1,4 +1,4 @@
-"""Caps each agent's sends over the last minute. Each server counts for itself."""
+"""Caps each agent's sends over the last minute, and tells `loops` of each. Each server counts for itself."""
 
 import math
 import threading

@@ -1,7 +1,5 @@
 """Looking back: a thread's history, and one message."""
 
-from functools import partial
-
 from calls import attachments, mailbox, paging, sql, threads
 from calls import serializers as s
 from calls.models import Attachment, Message
@@ -11,7 +9,7 @@ from trunkline_core.errors import Refusal, invalid
 from trunkline_core.operations import Caller, Operation, Write
 
 
-@Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput, writes=False)
+@Operation("history", "A thread's messages, oldest first; your own have receipts.", s.HistoryInput)
 def history(
     caller: Caller,
     *,
@@ -21,26 +19,17 @@ def history(
     limit: int = 100,
     newest: bool = False,
     page_chars: int | None = None,
-) -> s.Messages | Write[s.Messages]:
+) -> s.Messages:
     below = min(before_id, threads.readable_below(caller, thread_id))
+    mailbox.note_reading(caller)
     most = paging.most_on_page(page_chars, limit)
-    find = partial(sql.letters_in, caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
-
-    def page_of(letters: list[sql.Letter]) -> s.Messages:
-        page = paging.show(caller, letters, page_chars)
-        reply: s.Messages = {"messages": page[::-1] if newest else page}
-        if page_chars is not None:
-            in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id, id__lt=below)
-            reply["more"] = (len(letters) if len(letters) < most else in_range.count()) - len(page)
-        return reply
-
-    def on_a_writer(caller: Caller) -> s.Messages:
-        mailbox.note_reading(caller)
-        return page_of(find())
-
-    # New mail is read again where it is marked, so that no question is withdrawn as unseen in between.
-    found = find()
-    return Write(on_a_writer) if paging.newly_shown(caller, found) else mailbox.after_reading(caller, page_of(found))
+    letters = sql.letters_in(caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
+    page = paging.show(caller, letters, page_chars)
+    reply: s.Messages = {"messages": page[::-1] if newest else page}
+    if page_chars is not None:
+        in_range = Message.objects.filter(thread_id=thread_id, id__gt=after_id, id__lt=below)
+        reply["more"] = (len(letters) if len(letters) < most else in_range.count()) - len(page)
+    return reply
 
 
 @Operation(

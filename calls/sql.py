@@ -80,6 +80,7 @@ _CONVERSATION = (
     " JOIN phonebook_agent a ON a.id = p.agent_id WHERE t.id = %s"
 )
 # The thread and then, in the same round trip, the mailboxes of a pair, whose members cannot have changed meanwhile.
+# The locked row takes its table's name, and the count is there only to make PostgreSQL run `mailboxes`.
 _LOCKED_CONVERSATION = (
     f"WITH calls_thread AS (SELECT * FROM calls_thread t WHERE id = %s {locking('t')}),"
     " mailboxes AS (SELECT 1 FROM calls_cursor c WHERE agent_id IN (SELECT agent_id FROM calls_participant"

@@ -53,7 +53,6 @@ def wait(
     caller: Caller, *, question_ids: Sequence[int] = (), again: bool = False, by_model: bool = False, **manner: Any
 ) -> Outcome[s.Waited]:
     """`again` is for a retry whose first reply may have been lost: mail interrupts though it counts as shown."""
-    sql.lock_mailboxes([caller.id])
     watch = Watch(question_ids, droppable=by_model, **manner)
     if question_ids:
         known = {row.message_id for row in question_sql.asked(caller.id, question_ids)}
@@ -68,6 +67,7 @@ def wait(
 
 def _on_all(caller: Caller, watch: Watch, again: bool) -> Watch:
     """The open questions, those whose answer is unacked, and those whose end the asker has not heard of."""
+    sql.lock_mailboxes([caller.id])
     asked = Question.objects.filter(asker_id=caller.id)
     endings = Delivery.objects.filter(agent_id=caller.id, acked_at=None)
     if not again:
@@ -88,7 +88,8 @@ def _as_it_is(waited: s.Waited) -> s.Waited:
 
 
 def begin(caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], *, reads: bool = False) -> Outcome[R]:
-    """The mailbox must be locked. One that `reads` takes over from the model's earlier waits, as any reading does."""
+    """One that `reads` takes over from the model's earlier waits, as any other way to read mail does."""
+    sql.lock_mailboxes([caller.id])
     if watch.droppable and not caller.peeking:
         watch = replace(watch, began_at=_note_waiting(caller, reads))
     elif reads:

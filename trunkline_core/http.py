@@ -27,7 +27,7 @@ Application = Callable[[Any, Any, Any], Awaitable[None]]
 JSON_TYPE = {"content-type": "application/json; charset=utf-8"}
 
 compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
-# The same bytes as `json_bytes`, ten times as fast, for an operation's reply: that holds only valid text.
+# Ten times as fast as `json_bytes`, for an operation's reply, which holds only plain types and valid text.
 reply_bytes = msgspec.json.Encoder().encode
 
 

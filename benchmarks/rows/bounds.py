@@ -14,15 +14,19 @@ from benchmarks.report import Row
 from benchmarks.rows import client, growth, load, ring
 from benchmarks.server import PEER, Server, Side
 from benchmarks.wire import expect
+from trunkline.main import SELDOM_USED
 
 BARE = (sys.executable, "-m", "benchmarks.bare_server")
-# It saves what a verb saves: httpx's command line, the certificates, and tidying up.
-HTTPX_ALONE = """
+# It leaves out what a verb does: httpx's command line, the deferred modules, the certificates, and tidying up.
+HTTPX_ALONE = f"""
 import gc, os, sys
 gc.disable()
 sys.modules["httpx._main"] = None
+from trunkline.deferring import defer
+for name in {SELDOM_USED}:
+    defer(name)
 import httpx
-token = {"Authorization": "Bearer " + os.environ["TRUNKLINE_TOKEN"]}
+token = dict(Authorization="Bearer " + os.environ["TRUNKLINE_TOKEN"])
 print(httpx.get(os.environ["TRUNKLINE_URL"] + "/api/inbox", headers=token, verify=False).status_code, flush=True)
 os._exit(0)
 """

@@ -18,6 +18,7 @@ from benchmarks.services import Postgres, Redis
 
 # The servers of one side, by where they keep their data.
 Setup = Mapping[str, Sequence[Server]]
+NO_MAIL = Dataset()
 RING = Target("at most", both(1.5), "baseline")
 RATE = Target("at least", both(0.5), "baseline")
 
@@ -62,8 +63,8 @@ async def _variant(bench: Bench, postgres: Postgres, name: str, sides: Sequence[
         ]
         row = partial(_row, await _in_turns(bench, setups))
     return [
-        row(f"the ring, against SQLite, both {name}", "ring", "one", "sqlite", RING),
-        row(f"sends, against SQLite, both {name}", "rate", "one", "sqlite", RATE),
+        row(f"the ring, against SQLite, each server {name}", "ring", "one", "sqlite", RING),
+        row(f"sends, against SQLite, each server {name}", "rate", "one", "sqlite", RATE),
     ]
 
 
@@ -71,7 +72,7 @@ async def _index(bench: Bench, postgres: Postgres) -> Row:
     with contextlib.ExitStack() as stack:
         twin_of = {}
         for side in bench.ours:
-            databases = [await _seeded(bench, side, postgres) for _ in range(2)]
+            databases = [await _seeded(bench, side, postgres, bench.sizes.searched) for _ in range(2)]
             server, twin_of[server] = (stack.enter_context(_server(bench, side, each)) for each in databases)
             postgres.execute(databases[1], f"DROP INDEX {INDEX}")
         return await cost_of_index(bench, "PostgreSQL", twin_of)
@@ -95,11 +96,11 @@ def _row(figures: dict[str, Figures], work: str, measure: str, where: str, again
     return Row(f"PostgreSQL: {work}", unit, figures[f"{measure} {where}"], target, figures[f"{measure} {against}"])
 
 
-async def _seeded(bench: Bench, side: Side, postgres: Postgres) -> str:
+async def _seeded(bench: Bench, side: Side, postgres: Postgres, dataset: Dataset = NO_MAIL) -> str:
     """A new database's URL."""
     database = postgres.new_database()
     with bench.scratch() as folder:
-        bench.copy_dataset(side, Dataset(), folder)
+        bench.copy_dataset(side, dataset, folder)
         await Server(side, folder).run("operator", "admin", "copy-to", database)
     return database
 

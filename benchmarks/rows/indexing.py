@@ -31,10 +31,12 @@ async def index(bench: Bench) -> list[Row]:
 
 
 async def cost_of_index(bench: Bench, database: str, twin_of: Mapping[Server, Server]) -> Row:
+    pairs = {server: [("with", server), ("without", twin)] for server, twin in twin_of.items()}
+
     async def turn(server: Server) -> dict[str, float]:
         seconds = LONGER * bench.sizes.load_seconds
-        pair = {"with": server, "without": twin_of[server]}
-        return {name: await send_rate([each], _send_words, seconds) for name, each in pair.items()}
+        pairs[server].reverse()  # the other goes first in each round
+        return {name: await send_rate([each], _send_words, seconds) for name, each in pairs[server]}
 
     await warm_up(bench, [*twin_of, *twin_of.values()], _send_words)
     figures = await bench.in_turns(list(twin_of), turn)

@@ -5,7 +5,7 @@ import re
 import sys
 from argparse import Namespace
 
-from trunkline.commands import FAILED, OK, SERVER_VERBS, VERBS, parser_for, summary_of
+from trunkline.commands import FAILED, OK, OWN_VERBS, SERVER_VERBS, VERBS, parser_for, summary_of
 from trunkline.deferring import defer
 from trunkline.errors import CLIENT_ERROR, TrunklineError
 from trunkline.terminal import CANCELLED, output
@@ -32,7 +32,7 @@ OWN_COMMAND = re.compile(r"(?:(?<=`)|(?<=: ))trunkline(?= (?!admin|serve))")
 # httpx, httpcore and the standard library import these, and a request seldom has a use for them.
 SELDOM_USED = (
     *("anyio", "certifi", "idna", "email.header", "email.parser", "mimetypes", "selectors"),
-    *("bz2", "copy", "linecache", "lzma", "tokenize", "traceback"),
+    *("bz2", "linecache", "lzma", "tokenize", "traceback"),
 )
 
 
@@ -81,7 +81,7 @@ def _run(verb: str, argv: list[str], args: Namespace) -> int:
     # httpx would import its own command line, and with it rich, click and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(100_000)
-    for name in SELDOM_USED:
+    for name in SELDOM_USED if verb in OWN_VERBS else ():  # hooks and the relay start threads at once
         defer(name)
     parser_for(verb).parse_args(argv, args)
     code: int = args.run(args)

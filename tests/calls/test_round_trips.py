@@ -71,3 +71,16 @@ def test_marking_mail_locks_the_readers_mailbox(ann, ben, thread):
     with transaction.atomic():
         sql.mark_shown(reader, [message_id], 1)
         assert locked("calls_cursor") == {reader}
+
+
+def test_a_question_that_is_withdrawn_while_its_reader_awaits_the_lock_is_not_shown(ann, ben, monkeypatch):
+    question, read = ann.ask(to="ben", body="still needed?")["message"]["id"], sql.unacked_letters
+
+    def read_and_be_overtaken(*arguments):
+        monkeypatch.setattr(sql, "unacked_letters", read)
+        letters = read(*arguments)
+        assert ann.cancel(messageId=question)["told"] == []
+        return letters
+
+    monkeypatch.setattr(sql, "unacked_letters", read_and_be_overtaken)
+    assert ben.mail() == []

@@ -56,3 +56,12 @@ def test_threads_that_use_it_at_once_all_wait_for_its_end(runs):
         answers = [pool.submit(getattr, sys.modules["late"], "answer") for _ in range(4)]
         threading.Timer(0.05, runs.go_on.set).start()
     assert ([answer.result() for answer in answers], runs.count) == ([42] * 4, 1)
+
+
+def test_a_run_that_failed_is_made_again(runs):
+    defer("late")
+    runs.count = None
+    with pytest.raises(TypeError):
+        getattr(sys.modules["late"], "answer", None)
+    runs.count = 0
+    assert sys.modules["late"].answer == 42

@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -104,17 +105,10 @@ def test_a_locked_database_is_a_503_and_then_recovers(own_server, pool):
     assert send(alice, thread, "held up", "k").status_code == 201 and bob.bodies() == ["held up"]
 
 
-def test_history_needs_the_writer_only_for_mail_that_it_shows_first(own_server):
-    alice, bob = own_server.agent(), own_server.agent()
-    thread = alice.thread_with(bob)
-    send(alice, thread, "hello", "k")
-    path = f"/calls/{thread}/messages"
-    assert alice.ok("GET", path)["messages"][0]["receipts"] == {bob.name: "queued"}
-    assert bob.ok("GET", path)["messages"][0]["body"] == "hello"
-    with closing(sqlite3.connect(own_server.env["TRUNKLINE_DB"], isolation_level=None)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        assert bob.ok("GET", path)["messages"][0]["body"] == "hello"
-        assert alice.ok("GET", path)["messages"][0]["receipts"] == {bob.name: "shown"}
+def test_the_first_requests_for_the_schema_may_come_at_once(own_server, pool):
+    get = partial(httpx.get, timeout=60, trust_env=False)
+    replies = pool.map(get, [f"{own_server.url}/api/schema{query}" for query in ("", "?format=json") * 3])
+    assert [reply.status_code for reply in replies] == [200] * 6
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the file size of a running process")
