@@ -8,7 +8,7 @@ from channels.exceptions import StopConsumer
 from channels.generic.http import AsyncHttpConsumer
 
 from trunkline_core.errors import ClientLeft, as_refusal
-from trunkline_core.http import Incoming, Outgoing, reply_bytes
+from trunkline_core.http import Incoming, Outgoing, reply_bytes_in_steps
 from trunkline_core.routes import route_at
 
 
@@ -40,4 +40,4 @@ class OperationConsumer(ApiConsumer):
         route = route_at(self.scope["path"])
         operation = route.operations[request.method]
         reply = await request.invocation(operation, route.path_values).run()
-        return Outgoing(operation.status, reply_bytes(reply))
+        return Outgoing(operation.status, await reply_bytes_in_steps(reply))

@@ -1,5 +1,6 @@
 """A request and a reply, in the one form that Django's views and Channels' consumers share."""
 
+import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
@@ -25,6 +26,7 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 JSON_TYPE = {"content-type": "application/json; charset=utf-8"}
+ITEMS_PER_STEP = 512
 
 compact_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 # Ten times as fast as `json_bytes`, for an operation's reply, which holds only plain types and valid text.
@@ -34,6 +36,20 @@ reply_bytes = msgspec.json.Encoder().encode
 def json_bytes(data: object) -> bytes:
     """A refusal may quote a lone surrogate, which this writes as its JSON escape."""
     return compact_json(data).encode(errors="backslashreplace")
+
+
+async def reply_bytes_in_steps(reply: Mapping[str, Any]) -> bytes:
+    """`reply_bytes`, with a turn of the loop after each part of a long list: the encoder lets no other thread run."""
+    if not any(isinstance(value, list) and len(value) > ITEMS_PER_STEP for value in reply.values()):
+        return reply_bytes(reply)
+    fields = []
+    for name, value in reply.items():
+        parts = []
+        for start in range(0, len(value) if isinstance(value, list) else 0, ITEMS_PER_STEP):
+            parts.append(reply_bytes(value[start : start + ITEMS_PER_STEP])[1:-1])
+            await asyncio.sleep(0)
+        fields.append(b"%s:%s" % (reply_bytes(name), b"[%s]" % b",".join(parts) if parts else reply_bytes(value)))
+    return b"{%s}" % b",".join(fields)
 
 
 def parse_object(body: bytes) -> dict[str, Any] | Refusal:

@@ -169,3 +169,9 @@ def test_both_encoders_give_the_same_bytes():
     text = "".join(chr(code) for code in [*range(0xD800), *range(0xE000, 0x10010)])
     reply = {"none": [], "items": [{"語": number} for number in (0, -1, 2**63 - 1)], "text": text, "more": None}
     assert http.reply_bytes(reply) == http.json_bytes(reply)
+
+
+@pytest.mark.parametrize("length", [0, 1, http.ITEMS_PER_STEP + 1, 3 * http.ITEMS_PER_STEP])
+def test_a_long_reply_is_encoded_in_steps_to_the_same_bytes(length):
+    reply = {"none": [], "items": [{"語": number} for number in range(length)], "text": "[]", "more": None}
+    assert asyncio.run(http.reply_bytes_in_steps(reply)) == http.json_bytes(reply)
