@@ -11,7 +11,7 @@ from pathlib import Path
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from trunkline_site.lean_imports import defer_unused, import_alone
+from trunkline_site import lean_imports
 from trunkline_site.local import adopt_database
 
 OUR_SETTINGS = "trunkline_site.settings"
@@ -28,8 +28,7 @@ def main(argv: list[str], program: str = "trunkline") -> int:
         _load(chosen_settings())
         os.environ["DJANGO_SETTINGS_MODULE"] = "trunkline_site.console_settings" if is_console else chosen_settings()
         if words[:1] in (["serve"], ["admin"]):
-            defer_unused()
-            import_alone("rest_framework.compat")
+            lean_imports.before_django()
         execute_from_command_line([program, *argv])
     except ImproperlyConfigured as problem:
         print(f"error: {problem}", file=sys.stderr)

@@ -25,9 +25,10 @@ STAND_INS: dict[str, dict[str, Any]] = {
 DEFERRED = ("mcp", "mcp.server", "yaml")
 
 
-def defer_unused() -> None:
+def before_django() -> None:
     for name in DEFERRED:
         defer(name)
+    import_alone("rest_framework.compat")
 
 
 def import_alone(name: str) -> None:

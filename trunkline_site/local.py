@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trunkline.common import HOST, Folder, Running, Saved, SharedPort, TrunklineError, __version__, new_key
-from trunkline_site.lean_imports import import_alone
+from trunkline_site import lean_imports
 
 # A starter that only looks at the lock holds it for a moment.
 LOCK_SECONDS = 1
@@ -71,7 +71,7 @@ class LocalServer:
         import django
         from django.core.management import call_command
 
-        import_alone("rest_framework.compat")
+        lean_imports.before_django()
         django.setup()
         call_command("serve", local=self)
 

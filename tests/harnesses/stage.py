@@ -91,6 +91,7 @@ class Stage:
         assert (started.returncode, started.stderr) == (0, "")
         if harness == "codex" and first_of_its_kind:
             terminal.see("Trust all and continue")
+            terminal.tmux("run-shell", "sleep 2")  # it may drop a key that comes as this screen appears
             terminal.press("2")
             terminal.press("Enter")
         terminal.see(READY[harness])

@@ -220,3 +220,13 @@ def test_admin_uses_its_database_unless_another_is_at_hand(folder, tmp_path):
     assert str(tmp_path / "trunkline.db") in greeting[0] and str(folder.database) in greeting[2]
     listed = process("admin", "list")
     assert listed.stdout == "" and "local server" not in listed.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the memory map of a process")
+def test_it_loads_only_the_part_of_the_mcp_sdk_that_it_uses(folder):
+    local.enable()
+    pid = local.start(wait=120).pid
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    assert seat()._connection.http.post("/mcp", json=listing).json()["result"]["tools"]
+    loaded = " ".join(mapping.path for mapping in psutil.Process(pid).memory_maps())
+    assert "pydantic" in loaded and "cryptography" not in loaded
