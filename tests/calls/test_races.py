@@ -112,5 +112,5 @@ def test_one_upload_goes_to_one_of_the_sends_that_want_it(alice, bob, carol):
 
 def test_an_invite_that_many_spend_together_buys_one_token(server, alice):
     code = server.secret("invite")
-    attempts = [(alice, "/register", {"name": f"racer-{number}", "inviteCode": code}) for number in range(8)]
+    attempts = [(alice, "/register", {"name": f"spender-{number}", "inviteCode": code}) for number in range(8)]
     assert statuses(together(*attempts)) == [201] + [410] * 7
