@@ -134,6 +134,7 @@ def test_health_fails_when_the_database_file_is_gone(own_server):
 @posix_only
 def test_files_are_their_owners_alone_and_the_log_follows_a_rotation(own_server):
     alice, log = own_server.agent(), Path(own_server.env["TRUNKLINE_EVENTS"])
+    assert eventually(lambda: log.exists() and own_server.events())  # under uvicorn a line can trail its reply
     log.rename(log.with_suffix(".1"))
     alice.inbox()
     assert eventually(lambda: log.exists() and own_server.events()[-1:])[0]["op"] == "listen"
