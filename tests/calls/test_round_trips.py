@@ -18,6 +18,7 @@ pytestmark = [
 ]
 
 # With BEGIN, the token and COMMIT. The recipient does not listen here, so a send asks if it does elsewhere.
+# The loop check, which is off in the tests, is one more for a send.
 TRIPS = {
     "send": (7, lambda it: it.ann.send(threadId=it.thread, body="x")),
     "send with a key": (10, lambda it: it.ann.send(threadId=it.thread, body="x", key=f"key-{it.unseen}")),
