@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from calls import sql
+from calls import mailbox_sql
 from calls.models import Cursor
 from calls.serializers import Warned
 from phonebook import agents, names
@@ -35,7 +35,7 @@ _hops: defaultdict[int, Hops] = defaultdict(Hops)
 def note_send(caller: Caller, message_id: int) -> Warned:
     """What to add to the send's reply. The caller's mailbox must be locked."""
     hops, now = _hops[caller.id], clock.now()
-    has_received, flagged_until = sql.loop_state(caller.id, hops.last_message_id)
+    has_received, flagged_until = mailbox_sql.loop_state(caller.id, hops.last_message_id)
     is_flagged = flagged_until > now
     if has_received:
         hops.last_message_id = message_id

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from calls import paging, pending, sql, threads
+from calls import letter_sql, mailbox_sql, paging, pending, sql, threads
 from calls import serializers as s
 from calls.models import Delivery, Message
 from phonebook import agents, leases
@@ -74,10 +74,10 @@ def snapshot(caller: Caller, *, page_chars: int | None = None, thread_limit: int
 def note_reading(caller: Caller) -> None:
     """A model that reads its mail is no longer in an `ask` or a `wait`, even if that request is still open."""
     if caller.first_try and not caller.peeking:
-        sql.note_reading(caller.id)
+        mailbox_sql.note_reading(caller.id)
 
 
-def after_reading(caller: Caller, reply: R, shown: Sequence[sql.Letter] = ()) -> R | Write[R]:
+def after_reading(caller: Caller, reply: R, shown: Sequence[letter_sql.Letter] = ()) -> R | Write[R]:
     """Ends an operation that only reads. It goes to a writer only if there may be something to note or to mark."""
 
     def noting(caller: Caller) -> R:
@@ -85,23 +85,24 @@ def after_reading(caller: Caller, reply: R, shown: Sequence[sql.Letter] = ()) ->
         paging.mark_shown(caller, shown)
         return reply
 
-    return Write(noting) if paging.newly_shown(caller, shown) or sql.waiting_since(caller.id) is not None else reply
+    must_write = paging.newly_shown(caller, shown) or mailbox_sql.waiting_since(caller.id) is not None
+    return Write(noting) if must_write else reply
 
 
 def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inbox:
     note_reading(caller)
     most = paging.most_on_page(page_chars)
-    letters = sql.unacked_letters(caller.id, most)
+    letters = letter_sql.unacked_letters(caller.id, most)
     if dialect.POSTGRES and any(letter.is_question and letter.shown_at is None for letter in letters):
         # Again under the lock, or a question could be shown here and withdrawn as unseen as well.
         sql.lock_mailboxes([caller.id])
-        letters = sql.unacked_letters(caller.id, most)
+        letters = letter_sql.unacked_letters(caller.id, most)
     if not letters:
-        return {"messages": [], "cursor": sql.cursor(caller.id), "more": 0}
+        return {"messages": [], "cursor": mailbox_sql.cursor(caller.id), "more": 0}
     messages = paging.show(caller, letters, page_chars, brief)
     batch: s.Inbox = {"messages": messages, "cursor": messages[-1]["id"], "more": 0}
     if len(letters) == most or len(messages) < len(letters):
-        more, newest_id = sql.unacked_after(caller.id, messages[-1]["id"])
+        more, newest_id = mailbox_sql.unacked_after(caller.id, messages[-1]["id"])
         if more:
             batch["more"], batch["newestId"] = more, newest_id
     return batch
@@ -115,7 +116,7 @@ def _batch(caller: Caller, page_chars: int | None, brief: bool = False) -> s.Inb
     waits=True,
 )
 def summary(caller: Caller, *, after_id: int = 0) -> Outcome[s.Summary]:
-    backlog = sorted(sql.backlog(caller.id, after_id=after_id), key=lambda part: part.oldest_id)
+    backlog = sorted(mailbox_sql.backlog(caller.id, after_id=after_id), key=lambda part: part.oldest_id)
     senders = Agent.objects.filter(id__in=[part.sender_id for part in backlog if part.sender_id])
     names: dict[int | None, str] = dict(senders.values_list("id", "name"))
     reply: s.Summary = {
@@ -152,7 +153,7 @@ def ack(
     else:
         _require_mail(caller, message_ids or ())
         acked = ack_messages(caller, message_ids or (), discard=discard)
-    return {"ackedThroughMessageId": sql.cursor(caller.id), "skipped": acked.skipped}
+    return {"ackedThroughMessageId": mailbox_sql.cursor(caller.id), "skipped": acked.skipped}
 
 
 def _require_mail(caller: Caller, message_ids: Sequence[int]) -> None:
@@ -181,8 +182,8 @@ def ack_messages(caller: Caller, message_ids: Sequence[int], *, discard: bool = 
 
 
 def _ack(caller: Caller, selection: str, parameters: Sequence[int], discard: bool) -> AckResult:
-    acked = AckResult(*sql.ack(caller.id, selection, parameters, clock.now(), discard=discard))
+    acked = AckResult(*mailbox_sql.ack(caller.id, selection, parameters, clock.now(), discard=discard))
     if acked.highest_id:
-        sql.raise_cursor(caller.id, acked.highest_id)
+        mailbox_sql.raise_cursor(caller.id, acked.highest_id)
         caller.for_event["ackedThrough"] = acked.highest_id
     return acked

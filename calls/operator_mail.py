@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from calls import mailbox, paging, questions, sql, threads, writing
+from calls import letter_sql, mailbox, paging, questions, sql, threads, writing
 from calls import serializers as s
 from calls.models import Delivery, Question
 from phonebook import names
@@ -92,7 +92,8 @@ def _page(limit: int) -> list[s.MessageShape]:
     if not (ids := list(_waiting_ids().order_by("message_id")[:limit])):
         return []
     person, owed = Caller(names.operator_id(), OPERATOR), set(owed_ids().filter(posed_id__in=ids))
-    return [{**view, "question": view["id"] in owed} for view in paging.show(person, sql.letters(person.id, ids))]
+    shown = paging.show(person, letter_sql.letters(person.id, ids))
+    return [{**view, "question": view["id"] in owed} for view in shown]
 
 
 def _reader_of(message_ids: Sequence[int]) -> Caller:

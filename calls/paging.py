@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from django.db.models import QuerySet
 
-from calls import sql, threads
+from calls import letter_sql, mailbox_sql, threads
+from calls.letter_sql import Letter
 from calls.models import Attachment, Delivery, Effect
 from calls.serializers import AttachmentShape, Kind, MessageShape, Page, Receipt
-from calls.sql import Letter, Links
+from calls.sql import Links
 from phonebook.names import OPERATOR
 from trunkline_core import clock, limits
 from trunkline_core.operations import Caller
@@ -53,7 +54,7 @@ def show_deliveries(caller: Caller, deliveries: QuerySet[Delivery], page_chars: 
 
 def show_ids(caller: Caller, ids: Sequence[int], page_chars: int | None, beside: Sequence[MessageShape] = ()) -> Page:
     """A page of them, and a count of the rest. `beside` are messages that are on the page already."""
-    letters = sql.letters(caller.id, ids[: most_on_page(page_chars)])
+    letters = letter_sql.letters(caller.id, ids[: most_on_page(page_chars)])
     messages = _fit([*beside, *render(caller, letters)], page_chars)[len(beside) :]
     mark_shown(caller, letters[: len(messages)])
     return {"messages": messages, "more": len(ids) - len(messages)}
@@ -61,7 +62,7 @@ def show_ids(caller: Caller, ids: Sequence[int], page_chars: int | None, beside:
 
 def mark_shown(caller: Caller, letters: Iterable[Letter]) -> None:
     if ids := newly_shown(caller, letters):
-        sql.mark_shown(caller.id, ids, clock.now())
+        mailbox_sql.mark_shown(caller.id, ids, clock.now())
 
 
 def newly_shown(caller: Caller, letters: Iterable[Letter]) -> list[int]:
@@ -160,7 +161,7 @@ def _add_members(caller: Caller, letters: Sequence[Letter], views: dict[int, Mes
             view["recipient"] = next((name for agent_id, name in names.items() if agent_id != caller.id), caller.name)
             view["receipts"] = {}
             own.append(letter.id)
-    for message_id, agent_id, crossed, shown_at, acked_at in sql.receipts(own) if own else ():
+    for message_id, agent_id, crossed, shown_at, acked_at in letter_sql.receipts(own) if own else ():
         view = views[message_id]
         reader = members[view["threadId"]][agent_id]
         view["receipts"][reader] = receipt(shown_at, acked_at)

@@ -1,6 +1,6 @@
 """Looking back: a thread's history, and one message."""
 
-from calls import attachments, mailbox, paging, sql, threads
+from calls import attachments, letter_sql, mailbox, paging, threads
 from calls import serializers as s
 from calls.models import Attachment, Message
 from phonebook import names
@@ -23,7 +23,7 @@ def history(
     below = min(before_id, threads.readable_below(caller, thread_id))
     mailbox.note_reading(caller)
     most = paging.most_on_page(page_chars, limit)
-    letters = sql.letters_in(caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
+    letters = letter_sql.letters_in(caller.id, thread_id, range(after_id + 1, below), most, newest_first=newest)
     page = paging.show(caller, letters, page_chars)
     reply: s.Messages = {"messages": page[::-1] if newest else page}
     if page_chars is not None:
@@ -50,7 +50,7 @@ def read(
     """A body that comes in parts counts as shown with its last part."""
     if not threads.can_read(caller, message_id):
         raise threads.no_such_message(message_id)
-    letters = sql.letters(caller.id, [message_id])
+    letters = letter_sql.letters(caller.id, [message_id])
     (message,) = paging.render(caller, letters)
     reply: s.Read
     if attachment is None:

@@ -4,7 +4,7 @@ import re
 
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
-from calls import paging, sql, threads
+from calls import letter_sql, paging, threads
 from calls import serializers as s
 from calls.models import Message, Participant, Thread
 from calls.search_index import BODIES, SUBJECTS
@@ -41,7 +41,7 @@ def search(
         scope = scope.filter(_written_by(sender))
     scope = scope.filter(Exists(own.filter(thread_id=OuterRef("thread_id")).exclude(left_after__lt=OuterRef("id"))))
     ids = {*_by_body(scope, own, text, before_id, limit), *_by_subject(scope, own, text, before_id, limit)}
-    letters = sql.letters(caller.id, sorted(ids, reverse=True)[:limit])
+    letters = letter_sql.letters(caller.id, sorted(ids, reverse=True)[:limit])
     return {"messages": [_around(text, view) for view in paging.render(caller, letters)]}
 
 

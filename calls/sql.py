@@ -1,9 +1,8 @@
-"""Hand-written SQL, for sending, reading and acking: the ORM runs them at half the rate (docs/performance.md)."""
+"""Hand-written SQL for a send, with its locks: the ORM runs it at half the rate (docs/performance.md)."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from calls.serializers import Kind
 from trunkline_core.dialect import POSTGRES, locking, places, rows
 from trunkline_core.stored_text import pack, unpack
 
@@ -37,39 +36,6 @@ class Links(NamedTuple):
     effect: str | None = None
     is_question: bool | None = False
     choices: str | None = None
-
-
-class Letter(NamedTuple):
-    """A message, as one member reads it. The last three are null if it is not in the reader's mailbox."""
-
-    id: int
-    thread_id: int
-    sender_id: int | None
-    sender: str | None
-    kind: Kind
-    created_at: int
-    has_files: bool
-    stored_body: str
-    is_group: bool
-    stored_subject: str
-    reply_to: int | None
-    question_id: int | None
-    effect: str | None
-    is_question: bool | None
-    stored_choices: str | None
-    crossed: int | None
-    shown_at: int | None
-    acked_at: int | None
-
-
-class UnackedFrom(NamedTuple):
-    """Unacked mail from one sender."""
-
-    sender_id: int | None
-    oldest_id: int
-    newest_id: int
-    unacked: int
-    unseen: int
 
 
 _CONVERSATION = (
@@ -173,128 +139,6 @@ def insert_message(
     return int(message_id)
 
 
-_LETTER = (
-    "SELECT m.id, m.thread_id, m.sender_id, a.name, m.kind, m.created_at, m.has_files, m.body, t.is_group,"
-    " t.subject, m.reply_to, m.question_id, m.effect, m.is_question, m.choices,"
-    " d.crossed, d.shown_at, d.acked_at FROM "
-)
-_THREAD_AND_SENDER = " JOIN calls_thread t ON t.id = m.thread_id LEFT JOIN phonebook_agent a ON a.id = m.sender_id"
-
-
-def unacked_letters(reader_id: int, limit: int) -> list[Letter]:
-    found = rows(
-        f"{_LETTER} calls_delivery d JOIN calls_message m ON m.id = d.message_id {_THREAD_AND_SENDER}"
-        " WHERE d.agent_id = %s AND d.acked_at IS NULL ORDER BY d.message_id LIMIT %s",
-        [reader_id, limit],
-    )
-    return list(map(Letter._make, found))
-
-
-def letters(reader_id: int, message_ids: Sequence[int]) -> list[Letter]:
-    """In the order of `message_ids`. The caller has checked that the reader is a member."""
-    if not message_ids:
-        return []
-    found = rows(
-        f"{_LETTER} calls_message m LEFT JOIN calls_delivery d ON d.message_id = m.id AND d.agent_id = %s"
-        f" {_THREAD_AND_SENDER} WHERE m.id IN ({places(len(message_ids))})",
-        [reader_id, *message_ids],
-    )
-    by_id = {row[0]: Letter._make(row) for row in found}
-    return [by_id[message_id] for message_id in message_ids if message_id in by_id]
-
-
-def letters_in(reader_id: int, thread_id: int, ids: range, limit: int, *, newest_first: bool) -> list[Letter]:
-    found = rows(
-        f"{_LETTER} calls_message m LEFT JOIN calls_delivery d ON d.message_id = m.id AND d.agent_id = %s"
-        f" {_THREAD_AND_SENDER} WHERE m.thread_id = %s AND m.id > %s AND m.id < %s"
-        f" ORDER BY m.id {'DESC' if newest_first else ''} LIMIT %s",
-        [reader_id, thread_id, ids.start - 1, ids.stop, limit],
-    )
-    return list(map(Letter._make, found))
-
-
-def receipts(message_ids: Sequence[int]) -> list[Any]:
-    """Each delivery's message, reader, `crossed`, and times of showing and of the ack."""
-    return rows(
-        "SELECT message_id, agent_id, crossed, shown_at, acked_at FROM calls_delivery"
-        f" WHERE message_id IN ({places(len(message_ids))}) ORDER BY id",
-        message_ids,
-    )
-
-
-def backlog(agent_id: int, *, thread_id: int | None = None, after_id: int = 0) -> list[UnackedFrom]:
-    narrower, value = ("thread_id = %s", thread_id) if thread_id else ("message_id > %s", after_id)
-    found = rows(
-        "SELECT sender_id, MIN(message_id), MAX(message_id), COUNT(*), COUNT(*) - COUNT(shown_at) FROM calls_delivery"
-        f" WHERE agent_id = %s AND acked_at IS NULL AND {narrower} GROUP BY sender_id",
-        [agent_id, value],
-    )
-    return list(map(UnackedFrom._make, found))
-
-
-def unacked_after(agent_id: int, message_id: int) -> tuple[int, int]:
-    """How many there are and, if any, the newest id."""
-    ((count, newest),) = rows(
-        "SELECT COUNT(*), MAX(message_id) FROM calls_delivery WHERE agent_id = %s AND acked_at IS NULL"
-        " AND message_id > %s",
-        [agent_id, message_id],
-    )
-    return count, newest
-
-
-def mark_shown(agent_id: int, message_ids: Sequence[int], now: int) -> None:
-    """It takes the mailbox's lock in the same round trip."""
-    rows(
-        "UPDATE calls_delivery SET shown_at = %s WHERE shown_at IS NULL"
-        f" AND agent_id = (SELECT agent_id FROM calls_cursor c WHERE agent_id = %s {locking('c')})"
-        f" AND message_id IN ({places(len(message_ids))})",
-        [now, agent_id, *message_ids],
-    )
-
-
-def ack(agent_id: int, selection: str, parameters: Sequence[int], now: int, *, discard: bool) -> tuple[int, int]:
-    """Acks the shown mail that `selection` picks. Gives the highest id acked, or 0, and how many were passed over."""
-    unacked = f"agent_id = %s AND acked_at IS NULL AND {selection}"
-    acked = rows(
-        "UPDATE calls_delivery SET acked_at = %s, shown_at = COALESCE(shown_at, %s),"
-        f" acked_after = (SELECT MAX(id) FROM calls_message) WHERE {unacked}"
-        f"{'' if discard else ' AND shown_at IS NOT NULL'} RETURNING message_id",
-        [now, now, agent_id, *parameters],
-    )
-    skipped = rows(f"SELECT COUNT(*) FROM calls_delivery WHERE {unacked}", [agent_id, *parameters])[0][0]
-    return max((row[0] for row in acked), default=0), skipped
-
-
-def cursor(agent_id: int) -> int:
-    return int(rows("SELECT acked_through FROM calls_cursor WHERE agent_id = %s", [agent_id])[0][0])
-
-
-def raise_cursor(agent_id: int, message_id: int) -> None:
-    rows(
-        "UPDATE calls_cursor SET acked_through = %s WHERE agent_id = %s AND acked_through < %s",
-        [message_id, agent_id, message_id],
-    )
-
-
-def waiting_since(agent_id: int) -> int | None:
-    since: int | None = rows("SELECT waiting_since FROM calls_cursor WHERE agent_id = %s", [agent_id])[0][0]
-    return since
-
-
-def note_reading(agent_id: int) -> None:
-    rows("UPDATE calls_cursor SET waiting_since = NULL WHERE agent_id = %s AND waiting_since IS NOT NULL", [agent_id])
-
-
-def loop_state(agent_id: int, after_id: int) -> tuple[bool, int]:
-    """Whether the agent was shown mail above this id, and until when it is flagged. Mail is shown oldest first."""
-    ((acked_through, next_shown_at, until),) = rows(
-        "SELECT acked_through, (SELECT shown_at FROM calls_delivery WHERE agent_id = c.agent_id AND acked_at IS NULL"
-        " AND message_id > %s ORDER BY message_id LIMIT 1), looping_until FROM calls_cursor c WHERE agent_id = %s",
-        [after_id, agent_id],
-    )
-    return acked_through > after_id or next_shown_at is not None, until or 0
-
-
 def retry_key(agent_id: int, key: str, not_before: int) -> tuple[str, str] | None:
     """The fingerprint and the reply."""
     found = rows(
@@ -312,14 +156,3 @@ def save_retry_key(agent_id: int, key: str, fingerprint: str, reply: str, now: i
         " SET fingerprint = excluded.fingerprint, created_at = excluded.created_at, reply = excluded.reply",
         [agent_id, key, fingerprint, now, reply],
     )
-
-
-def mailbox_states(agent_ids: Collection[int]) -> dict[int, tuple[Any, int]]:
-    """For each agent, what its parked requests must hear of: its token, and the newest id it was ever sent."""
-    found = rows(
-        "SELECT a.id, a.token_hash, c.acked_through,"
-        " (SELECT MAX(message_id) FROM calls_delivery WHERE agent_id = a.id AND acked_at IS NULL)"
-        f" FROM phonebook_agent a JOIN calls_cursor c ON c.agent_id = a.id WHERE a.id IN ({places(len(agent_ids))})",
-        list(agent_ids),
-    )
-    return {agent_id: (token_hash, max(acked, unacked or 0)) for agent_id, token_hash, acked, unacked in found}

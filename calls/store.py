@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from calls import paging, sql, threads
 from calls.attachments import attach
+from calls.mailbox_sql import UnackedFrom
 from calls.models import Attachment
 from calls.serializers import Kind, MessageShape
-from calls.sql import Conversation, Links, Member, UnackedFrom
+from calls.sql import Conversation, Links, Member
 from phonebook.names import OPERATOR
 from trunkline_core import clock
 from trunkline_core.errors import Refusal

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from calls import mailbox, paging, pending, question_sql, sql, upgrading
+from calls import letter_sql, mailbox, mailbox_sql, paging, pending, question_sql, sql, upgrading
 from calls import serializers as s
 from calls.models import Cursor, Delivery, Effect, Question
 from calls.question_sql import Asked, News
@@ -99,7 +99,7 @@ def begin(caller: Caller, watch: Watch, as_reply: Callable[[s.Waited], R], *, re
 
 def _note_waiting(caller: Caller, takes_over: bool) -> int:
     """Any later read or wait changes the mark, which tells this wait that its model has moved on."""
-    now, since = clock.now(), sql.waiting_since(caller.id)
+    now, since = clock.now(), mailbox_sql.waiting_since(caller.id)
     if since is not None and not takes_over and abs(now - since) <= PARALLEL_MS:
         return since
     mark = now if since is None else max(now, since + 1)
@@ -147,10 +147,10 @@ def _without_mail(watch: Watch, rows: Sequence[Asked]) -> s.Waited:
 def _collect(caller: Caller, watch: Watch, rows: Sequence[Asked], interruptions: Collection[int]) -> s.Waited:
     """The answers that fit the page, unacked ones first so that a repeat gets on, and then the other mail."""
     reply = _without_mail(watch, rows)
-    if watch.began_at is not None and sql.waiting_since(caller.id) != watch.began_at:
+    if watch.began_at is not None and mailbox_sql.waiting_since(caller.id) != watch.began_at:
         caller.peeking = reply["leftInInbox"] = True
     by_ending = {row.ending_id: row for row in rows if row.ending_id}
-    endings = sql.letters(caller.id, sorted(by_ending))
+    endings = letter_sql.letters(caller.id, sorted(by_ending))
     letters = [letter for letter in endings if by_ending[letter.id].outcome == "answered"][
         : 1 if watch.single else None
     ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from django.db.models import Max, QuerySet
 
-from calls import attachments, dialing, handover, mailbox, paging, questions, rate_limit, sql, threads
+from calls import attachments, dialing, handover, mailbox, mailbox_sql, paging, questions, rate_limit, sql, threads
 from calls import serializers as s
 from calls.idempotency import once_per_key
 from calls.models import Attachment, Delivery
@@ -191,7 +191,7 @@ def deliver(caller: Caller, conversation: Conversation, content: Content, manner
     ):
         return refusal
     skipped = _ack(caller, conversation.id, reply_to, ack_through)
-    backlog = sql.backlog(caller.id, thread_id=conversation.id)
+    backlog = mailbox_sql.backlog(caller.id, thread_id=conversation.id)
     bearing = questions.bearing_of(caller, conversation, reply_to, progress=manner.progress, decline=manner.decline)
     links = Links(reply_to, bearing.question_id, bearing.effect and bearing.effect.value, manner.is_question)
     message = _post(caller, conversation, content, backlog, links)
@@ -234,7 +234,7 @@ def _post(
     caller: Caller,
     conversation: Conversation,
     content: Content,
-    backlog: Sequence[sql.UnackedFrom] = (),
+    backlog: Sequence[mailbox_sql.UnackedFrom] = (),
     links: Links = NO_LINKS,
 ) -> s.MessageShape:
     files: Sequence[Attachment] = ()
@@ -278,7 +278,7 @@ def hangup(caller: Caller, *, thread_id: int, note: str | None = None) -> s.Hung
     if note and readers(conversation, caller.id):
         require_not_paused(caller)
         rate_limit.count_send(caller)
-        backlog = sql.backlog(caller.id, thread_id=thread_id)
+        backlog = mailbox_sql.backlog(caller.id, thread_id=thread_id)
         note_id = store_message(conversation, caller, note, kind="system", backlog=backlog)["id"]
         caller.for_event["messageId"] = note_id
     questions.end_by_hangup(conversation, caller, note_id)

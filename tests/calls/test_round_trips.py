@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection, transaction
 
-from calls import sql
+from calls import letter_sql, mailbox_sql, sql
 from phonebook.models import Agent
 from phonebook.presence import presence
 from trunkline_core import dialect
@@ -70,18 +70,18 @@ def test_entering_a_thread_locks_it_and_its_members_mailboxes(ann, ben, cat, thr
 def test_marking_mail_locks_the_readers_mailbox(ann, ben, thread):
     message_id, (reader,) = ann.write(thread), ids_of(ben)
     with transaction.atomic():
-        sql.mark_shown(reader, [message_id], 1)
+        mailbox_sql.mark_shown(reader, [message_id], 1)
         assert locked("calls_cursor") == {reader}
 
 
 def test_a_question_that_is_withdrawn_while_its_reader_awaits_the_lock_is_not_shown(ann, ben, monkeypatch):
-    question, read = ann.ask(to="ben", body="still needed?")["message"]["id"], sql.unacked_letters
+    question, read = ann.ask(to="ben", body="still needed?")["message"]["id"], letter_sql.unacked_letters
 
     def read_and_be_overtaken(*arguments):
-        monkeypatch.setattr(sql, "unacked_letters", read)
+        monkeypatch.setattr(letter_sql, "unacked_letters", read)
         letters = read(*arguments)
         assert ann.cancel(messageId=question)["told"] == []
         return letters
 
-    monkeypatch.setattr(sql, "unacked_letters", read_and_be_overtaken)
+    monkeypatch.setattr(letter_sql, "unacked_letters", read_and_be_overtaken)
     assert ben.mail() == []

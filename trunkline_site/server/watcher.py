@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
-from calls import attachments, handover, idempotency, search_index, sql
+from calls import attachments, handover, idempotency, mailbox_sql, search_index
 from phonebook import seats
 from phonebook.leases import TOPIC_PREFIX
 from phonebook.presence import HEARTBEAT_MS, presence
@@ -76,7 +76,7 @@ class Lookout:
         wanted = sorted(parked if mark != self._mark else parked - self._mailboxes.keys())
         states: dict[int, object] = {}
         for start in range(0, len(wanted), AGENTS_PER_QUERY):
-            states.update(sql.mailbox_states(wanted[start : start + AGENTS_PER_QUERY]))
+            states.update(mailbox_sql.mailbox_states(wanted[start : start + AGENTS_PER_QUERY]))
         # On PostgreSQL the states may hold a commit that came after the mark, and the next look would take it as old.
         return mark, mark != self._mark or (bool(states) and _mark() != mark), states
 
