@@ -121,6 +121,17 @@ def test_a_machine_joins_and_its_seat_goes_from_working_to_away_to_revoked(excha
     assert "nothing was changed" in console.post(revoke).text
 
 
+def test_the_front_page_warns_when_the_person_cannot_be_reached(tmp_path):
+    server = Server(tmp_path)
+    server.secret("add", "old")
+    with Console(server) as console:
+        assert "from 0.2" not in console.sign_in().get("/")
+        server.query("UPDATE phonebook_agent SET name = 'operator' WHERE name = 'old'")
+        server.query("INSERT INTO trunkline_admin_endpoint VALUES (1, 'digest', 'URL 1', 0, 0, 0, 0, 3)")
+        front = text_of(console.get("/"))
+        assert 'An agent from 0.2 is named "operator"' in front and "Notifications to URL 1 fail (tries: 3)" in front
+
+
 def test_the_console_flags_a_loop(tmp_path):
     server = Server(tmp_path).start()
     try:
@@ -130,9 +141,8 @@ def test_the_console_flags_a_loop(tmp_path):
             assert "Nobody is stuck" in console.sign_in().get("/")
             for hop in range(2 * HOPS - 1):
                 pair[hop % 2].inbox()
-                last = pair[hop % 2].ok("POST", "/messages", 201, json={"replyTo": last, "body": "thanks"})["message"][
-                    "id"
-                ]
+                sent = pair[hop % 2].ok("POST", "/messages", 201, json={"replyTo": last, "body": "thanks"})
+                last = sent["message"]["id"]
             front = text_of(console.get("/"))
             assert "ping seems to be in a loop" in front and "Nobody is stuck" not in front
             flagged = text_of(console.get("/agents/", state="looping"))
