@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -39,7 +40,7 @@ MEASURES = {
 
 
 async def bounds(bench: Bench) -> list[Row]:
-    return [*await _httpx_alone(bench), *await _servers(bench)]
+    return [*await _httpx_alone(bench), await _cores(bench), *await _servers(bench)]
 
 
 async def _httpx_alone(bench: Bench) -> list[Row]:
@@ -60,6 +61,19 @@ async def _httpx_alone(bench: Bench) -> list[Row]:
         Row(f"A {script}, beside the peer's verb", "ms", figures["verb"] | figures["script"], client.TARGET),
         Row(f"A verb, against a {script}", "ms", {**figures["verb"], PEER: []}, None, figures["script"]),
     ]
+
+
+async def _cores(bench: Bench) -> Row:
+    """A Python server that uses a whole core can go faster only by doing less."""
+
+    async def turn(server: Server) -> dict[str, float]:
+        started, used = time.perf_counter(), server.cpu_seconds()
+        await load.send_rate([server], Agent.send, bench.sizes.load_seconds)
+        return {"cores": (server.cpu_seconds() - used) / (time.perf_counter() - started)}
+
+    with bench.servers(Dataset(), bench.ours) as servers:
+        figures = await bench.in_turns(servers, turn)
+    return Row("The server's use of the processor while it takes sends", "cores", figures["cores"])
 
 
 async def _servers(bench: Bench) -> list[Row]:
