@@ -98,6 +98,27 @@ def test_building_shows_its_progress_and_is_done_once(thread, writer, monkeypatc
 
 
 @sqlite_only
+@pytest.mark.django_db(transaction=True)
+def test_a_build_that_runs_out_of_room_leaves_the_rest_to_the_scan(ben, thread, writer, monkeypatch, capsys):
+    indexing.build()
+    monkeypatch.setattr(indexing, "MANY_ROWS", 100)
+    fill(thread, writer, [*(random.Random(seed).randbytes(100).hex() for seed in range(1000)), "needle"])
+    ((pages,),), ((most,),) = dialect.rows("PRAGMA page_count"), dialect.rows("PRAGMA max_page_count")
+    try:
+        dialect.rows(f"PRAGMA max_page_count = {pages}")
+        indexing.build()
+        assert "is full" in capsys.readouterr().err and BODIES.behind() > 0 and len(found(ben, "needle")) == 1
+        dialect.rows(f"PRAGMA max_page_count = {most}")
+        indexing.build()
+        assert BODIES.behind() == 0 and len(found(ben, "needle")) == 1
+    finally:
+        dialect.rows(f"PRAGMA max_page_count = {most}")
+        for index in (BODIES, SUBJECTS):
+            dialect.rows(f"DROP TABLE {index.name}_terms")
+            dialect.rows(f"DROP TABLE {index.name}")
+
+
+@sqlite_only
 def test_a_sqlite_without_the_tokenizer_scans(ben, thread, writer, monkeypatch):
     run = search_index.rows
     monkeypatch.setattr(search_index, "rows", lambda sql, *more: run(sql.replace("'trigram ", "'unknown "), *more))

@@ -13,6 +13,7 @@ from calls.search_index import BODIES, SUBJECTS, Index, PostgresIndex, SqliteInd
 from trunkline.common import output
 from trunkline_admin.storage import schema
 from trunkline_core.dialect import rows
+from trunkline_core.errors import first_line
 
 # Fewer are left to the watcher, and are not worth a word.
 MANY_ROWS = 2_000
@@ -48,11 +49,15 @@ def _build_on_sqlite(index: SqliteIndex) -> None:
     if (total := index.behind()) < MANY_ROWS:
         return
     progress = Progress(index)
-    while (left := index.behind()) > 0:
-        progress.tell(total - left, total)
-        with schema.short_turn(rest=0.25):
-            index.add_batch(MANY_ROWS)
-    progress.tell(total, total)
+    try:
+        while (left := index.behind()) > 0:
+            progress.tell(total - left, total)
+            with schema.short_turn(rest=0.25):
+                index.add_batch(MANY_ROWS)
+    except OperationalError as error:
+        output.warn(f"indexing stopped ({first_line(error)}): a search is slower until a later start has finished it")
+    else:
+        progress.tell(total, total)
 
 
 def _build_on_postgres(index: PostgresIndex) -> None:
