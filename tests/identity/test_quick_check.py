@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sys
 from functools import partial
@@ -10,7 +11,7 @@ import pytest
 
 from tests.local import run_here
 from tests.onboarding.machine import Machine
-from tests.proxy import Proxy, bad_gateway
+from tests.proxy import Proxy, bad_gateway, cut_reply, pass_on, rewrite
 from tests.tls.support import Certificate, StandIn, TlsServer
 from trunkline import local
 from trunkline.harness import hook, quick_card, quick_check
@@ -76,6 +77,19 @@ def test_any_change_or_doubt_runs_the_whole_hook(line, monkeypatch, carol, chang
         "damage": lambda: os.truncate(quick_check.card_path("claude:one"), 20),
     }
     changes[change]()
+    assert not is_quiet()
+
+
+def test_it_reads_a_reply_to_its_length_or_else_to_the_end(line, alice, bob, monkeypatch):
+    def keep_open(exchange):
+        pass_on(exchange)
+        exchange.hold()
+
+    line.then(rewrite(partial(re.sub, rb"(?i)content-length: \d+\r\n", b"")), cut_reply)
+    assert (is_quiet(), is_quiet()) == (True, False)
+    alice.call(bob, body="hello")
+    line.then(keep_open)
+    monkeypatch.setattr(quick_check, "PATIENCE_SECONDS", 5)
     assert not is_quiet()
 
 

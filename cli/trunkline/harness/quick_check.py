@@ -131,12 +131,15 @@ def _has_no_news(card: Card) -> bool:
 
 def _summary(card: Card) -> Any:
     token = card["token"] or os.environ["TRUNKLINE_TOKEN"].strip()
-    with _connect(card) as line:
-        # HTTP/1.0, so that the body is all that follows the headers.
+    with _connect(card) as line, line.makefile("rb") as reply:
+        # HTTP/1.0, so that the body comes in no chunks.
         headers = f"Host: {card['authority']}\r\nAuthorization: Bearer {token}\r\nAccept: application/json"
         line.sendall(f"GET {card['target']} HTTP/1.0\r\n{headers}\r\n\r\n".encode())
-        head, _, body = b"".join(iter(lambda: line.recv(2**16), b"")).partition(b"\r\n\r\n")
-    return json.loads(body) if head.split()[1] == b"200" else None
+        status, length = reply.readline().split()[1], -1
+        while header := reply.readline().strip().lower():
+            if header.startswith(b"content-length:"):  # a proxy may be slow to close
+                length = int(header.partition(b":")[2])
+        return json.loads(reply.read(length)) if status == b"200" else None
 
 
 def _connect(card: Card) -> socket.socket:
