@@ -6,6 +6,7 @@ LAST_ID = 9
 
 
 def test_it_opens_and_is_sound(released):
+    assert released.admin("list").returncode == 0
     checked = released.admin("check")
     assert checked.returncode == 0, checked.out + checked.err
 

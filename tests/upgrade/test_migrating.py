@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.admin.support import admin, posix_only
+from tests.local import Installation
 from tests.rig import Server, eventually
 from tests.upgrade.released import cast, cut_to, views
 
@@ -68,8 +69,30 @@ def test_an_upgrade_that_is_killed_changes_nothing_and_the_next_one_succeeds(rel
     dying = subprocess.run([sys.executable, "-m", "tests.upgrade.dying", share], env=released.env, timeout=60)
     assert dying.returncode == -signal.SIGKILL
     assert (columns(released), rows(released, tables)) == (tables, before)
-    assert admin(released, "check").startswith("ok")
+    admin(released, "list")
     assert columns(released) != tables
+    assert admin(released, "check").startswith("ok")
+
+
+def test_a_check_finds_faults_and_leaves_the_database_to_the_release(released):
+    tables = columns(released)
+    before = rows(released, tables)
+    assert admin(released, "check").startswith("ok")
+    assert (columns(released), rows(released, tables)) == (tables, before)
+    released.query("UPDATE calls_cursor SET acked_through = 0")
+    assert "cursor is behind their acks" in released.admin("check").out
+    assert columns(released) == tables
+
+
+@pytest.mark.parametrize("released", ["sqlite"], indirect=True)
+def test_a_backup_by_the_new_version_is_still_a_way_back(released, tmp_path):
+    tables = columns(released)
+    (tmp_path / "copy").mkdir()
+    copy = Installation(tmp_path / "copy")
+    assert "verified" in admin(released, "backup", copy.file)
+    content = copy.file.read_bytes()
+    assert admin(copy, "check").startswith("ok") and copy.file.read_bytes() == content
+    assert columns(copy) == columns(released) == tables and rows(copy, tables) == rows(released, tables)
 
 
 @pytest.mark.parametrize("by", ["replyTo", "a plain send"])

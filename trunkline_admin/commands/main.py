@@ -18,6 +18,8 @@ from trunkline_core.errors import Refusal
 
 # Any other verb would hide that TRUNKLINE_DB is wrong, and leave an empty database that `backup` then copies.
 MAY_CREATE = ("invite", "add", "list", "console")
+# An earlier release refuses a migrated database, and these two are the way back to it.
+NEVER_UPGRADE = ("backup", "check")
 FLAGS = {"ttlHours": "--ttl-hours", "reason": "--reason", "threadId": "THREAD", "inviteId": "ID"}
 # All but the placeholders in our own example of an address.
 _CREDENTIALS = re.compile(r"(?<=://)(?!USER:PASSWORD@HOST)\S*@|(?<=password=)[^\s&]+")
@@ -56,7 +58,7 @@ def _open_for(verb: str) -> None:
         raise CommandError(f"there is no database at {database_file()}: run this in its folder, or set TRUNKLINE_DB")
     if verb != "console":
         logging.getLogger(errors.__name__).setLevel(logging.ERROR)  # our one line names an outage
-    open_database()
+    open_database(upgrade=verb not in NEVER_UPGRADE)
 
 
 def _reason(error: Exception) -> str:

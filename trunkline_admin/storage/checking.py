@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from phonebook.names import OPERATOR
-from trunkline_admin.storage.schema import Query, querying
+from trunkline_admin.storage.schema import Query, as_if_migrated, querying
 from trunkline_core.clock import HOUR
 from trunkline_core.limits import LARGEST_ID
 
@@ -95,10 +95,11 @@ def find_faults(database: BaseDatabaseWrapper) -> list[str]:
     query = querying(database)
     if database.vendor == "sqlite" and (damage := _damage(query)):
         return damage  # the rules mean nothing on a damaged file
-    suspects = {fault: query(f"{sql} LIMIT {IDS_NAMED + 1}") for fault, sql in RULES.items()}
-    suspects["attachments whose bytes are missing or changed"] = list(_altered_attachments(query))
-    faults = [f"{fault}: {_some([row[0] for row in rows])}" for fault, rows in suspects.items() if rows]
-    return faults + list(_reusable_ids(database, query))
+    with as_if_migrated(database):
+        suspects = {fault: query(f"{sql} LIMIT {IDS_NAMED + 1}") for fault, sql in RULES.items()}
+        suspects["attachments whose bytes are missing or changed"] = list(_altered_attachments(query))
+        faults = [f"{fault}: {_some([row[0] for row in rows])}" for fault, rows in suspects.items() if rows]
+        return faults + list(_reusable_ids(database, query))
 
 
 def last_id_given(database: BaseDatabaseWrapper, table: str) -> str:

@@ -15,7 +15,6 @@ from trunkline_core import dialect
 from trunkline_core.environment import LOCK_WAIT_SECONDS
 from trunkline_core.errors import first_line
 
-MIGRATION_LOCK = 4747
 OLDEST_SQLITE = (3, 35)  # for RETURNING
 ELSEWHERE = "set TRUNKLINE_DB to another path"
 
@@ -38,9 +37,14 @@ def database_exists() -> bool:
     return dialect.POSTGRES or os.path.lexists(database_file())
 
 
-def open_database() -> None:
-    """Creates, imports or migrates it if need be. Raises CommandError, with one line: the cause and the cure."""
+def open_database(*, upgrade: bool = True) -> None:
+    """Creates, imports or migrates it if need be. Raises CommandError, with one line: the cause and the cure.
+
+    Without `upgrade`, one that any release of ours wrote stays as it is.
+    """
     try:
+        if not upgrade and _state() in (State.CURRENT, State.BEHIND):
+            return
         if dialect.POSTGRES:
             open_postgres(connection, "TRUNKLINE_DB")
         else:
@@ -50,6 +54,14 @@ def open_database() -> None:
         raise CommandError(explain(error)) from None
     finally:
         connection.close()
+
+
+def _state() -> State:
+    if dialect.POSTGRES:
+        reach(connection, "TRUNKLINE_DB")
+        return schema.state_of(connection, describe())
+    _require_usable(database_file())
+    return _sqlite_state(database_file(), timeout=LOCK_WAIT_SECONDS)
 
 
 def explain(error: BaseException) -> str:
@@ -74,11 +86,10 @@ def open_postgres(database: BaseDatabaseWrapper, source: str) -> None:
     reach(database, source)
     if _postgres_is_current(database):
         return
-    query = schema.querying(database)
-    if query("SHOW server_encoding") != [("UTF8",)]:
+    if schema.querying(database)("SHOW server_encoding") != [("UTF8",)]:
         raise CommandError(f"{describe(database)} is not UTF-8: create it with `createdb -E UTF8 -T template0`")
     with transaction.atomic(database.alias):
-        query(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+        schema.lock_for_migrating(database)
         if not _postgres_is_current(database):
             schema.migrate(database)
 
@@ -92,17 +103,14 @@ def reach(database: BaseDatabaseWrapper, source: str) -> None:
 
 
 def _postgres_is_current(database: BaseDatabaseWrapper) -> bool:
-    tables = database.introspection.table_names()
-    state = schema.recognise(tables, schema.querying(database), describe(database))
+    state = schema.state_of(database, describe(database))
     if state is State.OF_0_2:
         raise CommandError(f"{describe(database)} has the tables of 0.2: import its SQLite file, then `admin copy-to`")
     return state is State.CURRENT
 
 
 def _open_sqlite(file: Path) -> None:
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        raise CommandError(f"this Python has SQLite {sqlite3.sqlite_version}: use one with 3.35 or later")
-    _require_writable(file)
+    _require_usable(file)
     try:
         if _sqlite_state(_ensured(file), timeout=0) is State.CURRENT:
             return
@@ -122,7 +130,9 @@ def _open_sqlite(file: Path) -> None:
             schema.migrate(connection)
 
 
-def _require_writable(file: Path) -> None:
+def _require_usable(file: Path) -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise CommandError(f"this Python has SQLite {sqlite3.sqlite_version}: use one with 3.35 or later")
     if not file.parent.is_dir():
         raise CommandError(f"there is no folder {file.parent}: create it, or {ELSEWHERE}")
     if file.exists() and not file.is_file():

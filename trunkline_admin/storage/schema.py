@@ -16,14 +16,16 @@ from django.db.utils import ConnectionHandler
 APPS = ("phonebook", "calls", "trunkline_admin")
 TABLES_OF_0_2 = {"agents", "invites", "threads", "messages", "cursors"}
 LEDGER = "django_migrations"
+MIGRATION_LOCK = 4747
 
 Query = Callable[[str], list[Any]]
 
 
 class State(Enum):
     CURRENT = auto()
-    # Empty, or of an earlier release.
+    # Of an earlier release.
     BEHIND = auto()
+    EMPTY = auto()
     OF_0_2 = auto()
 
 
@@ -39,7 +41,17 @@ def recognise(tables: Collection[str], query: Query, place: str) -> State:
         return State.OF_0_2
     if applied or set(tables) - {LEDGER}:
         raise CommandError(f"{place} is a database of another program: name a new or empty one")
-    return State.BEHIND
+    return State.EMPTY
+
+
+def state_of(database: BaseDatabaseWrapper, place: str) -> State:
+    return recognise(database.introspection.table_names(), querying(database), place)
+
+
+def lock_for_migrating(database: BaseDatabaseWrapper) -> None:
+    """Until the end of the transaction. On SQLite that itself is the lock."""
+    if database.vendor == "postgresql":
+        querying(database)(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
 
 
 def migrate(database: BaseDatabaseWrapper) -> None:
@@ -50,6 +62,19 @@ def migrate(database: BaseDatabaseWrapper) -> None:
     with database.constraint_checks_disabled(), transaction.atomic(database.alias):
         executor = MigrationExecutor(database)
         executor.migrate([node for node in executor.loader.graph.leaf_nodes() if node[0] in APPS])
+
+
+@contextmanager
+def as_if_migrated(database: BaseDatabaseWrapper) -> Iterator[None]:
+    """One of an earlier release has today's tables within the block, and is as it was afterwards."""
+    if state_of(database, database.settings_dict["NAME"]) is State.CURRENT:
+        yield
+        return
+    with database.constraint_checks_disabled(), transaction.atomic(database.alias):
+        lock_for_migrating(database)
+        migrate(database)
+        yield
+        transaction.set_rollback(True, database.alias)
 
 
 @contextmanager
