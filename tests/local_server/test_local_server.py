@@ -157,6 +157,21 @@ def test_a_stop_holds_against_the_background_and_removal_keeps_the_data(folder):
         local.start()
 
 
+@pytest.mark.parametrize("by", ["variables", "a profile", "a hook"])
+def test_an_agent_with_a_token_of_its_own_starts_a_stopped_server_too(folder, by):
+    local.enable()
+    url, token = f"http://127.0.0.1:{local.start().port}", local.admin("add", "carol").stdout.split()[-1]
+    env = {**os.environ, "TRUNKLINE_URL": f"{url}/", "TRUNKLINE_TOKEN": token} if by == "variables" else os.environ
+    if by != "variables":
+        assert process("join", url, "--token", "-", input=token).returncode == 0
+    local.stop()
+    if by == "a hook":
+        process("hook", "claude", input=json.dumps({"hook_event_name": "UserPromptSubmit", "session_id": "one"}))
+    else:
+        assert process("inbox", env=env).stdout.strip() == "no voicemail"
+    assert eventually(local.running, 30)
+
+
 def test_stop_ends_a_server_that_hangs(folder, monkeypatch):
     local.configure(TRUNKLINE_SERVER="uvicorn")
     local.enable()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
+from trunkline import local
 from trunkline.commands import OK
 from trunkline.errors import BAD_REPLY, CLIENT_ERROR, NO_SEAT, UNREACHABLE, TrunklineError
 from trunkline.harness import quick_card
@@ -93,6 +94,7 @@ def _identify(session: Session, as_name: str | None, patience: Patience, refused
     try:
         identity = resolve(as_name, session=session, take_seat=False)
         if not identity.seat:
+            local.start_if_at(identity.url)
             return identity
     except TrunklineError as error:
         if error.code != NO_SEAT:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
+from trunkline import local
 from trunkline.errors import NO_SEAT, TrunklineError
 from trunkline.transport.trust import USUAL, Trust
 
@@ -64,13 +65,19 @@ def resolve(
     Only a seat needs the server. Without `take_seat`, having none yet is the error NO_SEAT; `in_background` leaves a
     stopped local server stopped; and a seat that the server has `refused` is taken anew.
     """
+
+    def saved_or_given(identity: Identity) -> Identity:
+        if take_seat and not in_background:
+            local.start_if_at(identity.url)
+        return identity
+
     url, token = (os.environ.get(variable, "").strip() for variable in ("TRUNKLINE_URL", "TRUNKLINE_TOKEN"))
     if name is None and token:
         if not url:
             raise TrunklineError(
                 "TRUNKLINE_TOKEN is set but TRUNKLINE_URL is not: set both, or neither to use a profile"
             )
-        return Identity(url, token, trust=Trust.of_variables())
+        return saved_or_given(Identity(url, token, trust=Trust.of_variables()))
     if name is None and is_off():
         raise TrunklineError("TRUNKLINE_OFF keeps this session off the phone: start one without it")
 
@@ -80,17 +87,17 @@ def resolve(
     saved = Profiles.load()
     saved.upgrade()
     if name is not None:
-        return _of_profile(saved, saved.named(name), "--as")
+        return saved_or_given(_of_profile(saved, saved.named(name), "--as"))
     caller = Caller.find(harness, session_id, session)
     if url and not (saved.profiles or caller.may_be_seated):
         raise TrunklineError(f"{HALF_SET}: set it, or run the `trunkline join` line")
     if chosen := caller.profile(saved):
         _require_same(url, chosen[0].url, f"{chosen[0].name}'s saved token is for")
-        return _of_profile(saved, *chosen)
+        return saved_or_given(_of_profile(saved, *chosen))
 
     from trunkline.identity import seats
 
-    _require_same(url, seats.current_server().url, "this machine's seats are on the server")
+    _require_same(url, seats.current_server().url, "this machine's seats are on")
     if take_seat:
         seat = seats.take(caller.to_seat(), in_background=in_background, refused=refused.token if refused else None)
         return Identity.of_seat(seat)
@@ -107,4 +114,5 @@ def _require_same(wanted_url: str, url: str, whose: str) -> None:
     from trunkline.identity.profiles import canonical_url
 
     if wanted_url not in ("", url) and canonical_url(wanted_url) != url:
-        raise TrunklineError(f"{HALF_SET}, and {whose} {url}: set TRUNKLINE_TOKEN too, or unset TRUNKLINE_URL")
+        server = "the local server" if url == local.URL else url
+        raise TrunklineError(f"{HALF_SET}, and {whose} {server}: set TRUNKLINE_TOKEN too, or unset TRUNKLINE_URL")

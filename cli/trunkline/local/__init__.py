@@ -3,7 +3,7 @@
 `files` is what it keeps on disk, `control` starts and stops it, `transport` reaches it, and `report` describes it.
 """
 
-from trunkline.local.control import admin, configure, disable, enable, installed, start, stop
+from trunkline.local.control import admin, configure, disable, enable, installed, start, start_if_at, stop
 from trunkline.local.files import URL, Folder, Running
 from trunkline.local.report import describe, left_behind
 
@@ -22,6 +22,7 @@ __all__ = [
     "machine_key",
     "running",
     "start",
+    "start_if_at",
     "stop",
     "stopped",
     "variables",

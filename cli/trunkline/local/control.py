@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trunkline.errors import UNREACHABLE, TrunklineError
-from trunkline.local.files import PORTS, Folder, Running, Saved, new_key
+from trunkline.local.files import HOST, PORTS, URL, Folder, Running, Saved, new_key
 from trunkline.version import __version__
 
 if TYPE_CHECKING:
@@ -103,6 +103,25 @@ def start(wait: float = START_SECONDS) -> Running | None:
         with folder.editing() as saved:
             folder.save(saved, stopped=False, **(_this_installation(saved) if _is_outdated(saved) else {}))
     return _bring_up(folder, wait, failures_since=time.time())
+
+
+def is_local(url: str) -> bool:
+    """An agent that joined the local server by an invite has saved its address."""
+    if url == URL:
+        return True
+    address, _, port = url.rpartition(":")
+    if address == f"http://{HOST}" and port.isdecimal() and int(port) in PORTS:
+        with suppress(TrunklineError):
+            saved = Folder().saved()
+            return saved.enabled and saved.port == int(port)
+    return False
+
+
+def start_if_at(url: str) -> None:
+    """Launches the server if this is its address. The request that follows reports any failure."""
+    if is_local(url.rstrip("/")):
+        with suppress(TrunklineError):
+            start(wait=0)
 
 
 def reach(folder: Folder) -> Running:

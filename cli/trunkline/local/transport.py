@@ -1,31 +1,17 @@
 """Takes requests to the local server, and to nothing else that may have got its port."""
 
-from contextlib import suppress
 from typing import Any
 
 import httpx
 
-from trunkline.errors import TrunklineError
-from trunkline.local.control import reach
-from trunkline.local.files import HOST, PORTS, URL, Folder, Running
+from trunkline.local.control import is_local, reach
+from trunkline.local.files import HOST, URL, Folder, Running
 
 __all__ = ["BASE_URL", "URL", "AsyncTransport", "Transport", "is_local"]
 
 # The transport gives each request the port.
 BASE_URL = f"http://{HOST}"
 CONNECTED = "connection.connect_tcp.complete"
-
-
-def is_local(url: str) -> bool:
-    """An agent that joined the local server by an invite has saved its address."""
-    if url == URL:
-        return True
-    address, _, port = url.rpartition(":")
-    if address == BASE_URL and port.isdecimal() and int(port) in PORTS:
-        with suppress(TrunklineError):
-            saved = Folder().saved()
-            return saved.enabled and saved.port == int(port)
-    return False
 
 
 class Transport(httpx.HTTPTransport):
