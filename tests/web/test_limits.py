@@ -137,6 +137,11 @@ def test_an_offer_of_http2_is_declined_and_the_body_kept(server, alice, bob, chu
     assert bob.bodies() == ["kept"]
 
 
+def test_https_to_a_plain_port_is_told_so(server, alice):
+    done = alice.cli("inbox", TRUNKLINE_URL=server.url.replace("http:", "https:"))
+    assert done.returncode == 1 and "does not speak TLS" in done.err and "takes http://" in done.err
+
+
 def test_endless_headers_are_cut_off(server):
     with connect(server) as connection, pytest.raises(ConnectionError):
         connection.sendall(b"GET /api/health HTTP/1.1\r\nX-Long: ")

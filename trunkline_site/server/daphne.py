@@ -15,7 +15,7 @@ from twisted.web import http
 
 from trunkline_core import limits
 from trunkline_core.http import Message
-from trunkline_site.server.encryption import Encryption, Listener
+from trunkline_site.server.encryption import HANDSHAKE_RECORD, Encryption, Listener
 from trunkline_site.server.lifecycle import lifecycle
 from trunkline_site.server.slow_clients import slow_clients
 
@@ -103,12 +103,21 @@ class StreamingRequest(WebRequest):  # type: ignore[misc]
 class Channel(http.HTTPChannel):
     requestFactory = StreamingRequest
     totalHeadersSize = limits.HEADER_BYTES
+    _is_new = True
 
     def connectionMade(self) -> None:
         super().connectionMade()  # type: ignore[no-untyped-call]
         ends: Any = {"client": self.getPeer(), "server": self.getHost()}  # type: ignore[no-untyped-call]
         self.addresses = {name: (end.host, end.port) for name, end in ends.items()}
         slow_clients.expect_request(self)
+
+    def dataReceived(self, data: bytes) -> None:
+        """A client that mistakes this port for https:// would wait in vain, as Twisted does for the end of its line."""
+        is_first, self._is_new = self._is_new, False
+        if is_first and data.startswith(HANDSHAKE_RECORD):
+            self._respondToBadRequestAndDisconnect()  # type: ignore[no-untyped-call]
+        else:
+            super().dataReceived(data)  # type: ignore[no-untyped-call]
 
     def writeHeaders(self, version: bytes, code: bytes, reason: bytes, headers: Any) -> None:
         """In one piece: the transport checks each piece that it is given."""

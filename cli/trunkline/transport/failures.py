@@ -28,7 +28,7 @@ def diagnose(failure: httpx.RequestError) -> Diagnosis:
         if isinstance(error, ssl.SSLCertVerificationError):
             return _of_certificate(error)
         if isinstance(error, ssl.SSLError) and error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-            return Diagnosis("that port does not speak TLS", "check the port, and that the server runs with TLS on")
+            return Diagnosis("that port does not speak TLS", "check the port; a server without TLS takes http://")
         if isinstance(error, socket.gaierror):
             return Diagnosis("the host's name is not known here", "check its spelling, or use its IP address")
         if isinstance(error, ConnectionRefusedError):
