@@ -1,4 +1,4 @@
-"""Find text in your threads, ignoring case, newest first.
+"""Find text in your threads, ignoring case but not accents, newest first. Files are not searched.
 The excerpts do not count as shown; `read ID` gives a whole message."""
 
 from argparse import Namespace
