@@ -67,8 +67,7 @@ def _build_on_postgres(index: PostgresIndex) -> None:
     try:
         rows("CREATE EXTENSION IF NOT EXISTS pg_trgm")
         ((home,),) = rows("SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'pg_trgm'")
-        # A search reads the whole pending list, and the send that overflows it merges it.
-        method = f"USING gin ({index.column} {home}.gin_trgm_ops) WITH (gin_pending_list_limit = 512)"
+        method = f"USING gin ({index.column} {home}.gin_trgm_ops)"
         if rows(f"SELECT 1 FROM {index.table} OFFSET {MANY_ROWS} LIMIT 1"):
             rows(f"DROP INDEX CONCURRENTLY IF EXISTS {index.name}")  # what a stopped build left
             _run_with_progress(index, f"CREATE INDEX CONCURRENTLY {index.name} ON {index.table} {method}")
