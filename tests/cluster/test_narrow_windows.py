@@ -31,7 +31,7 @@ def test_mail_that_commits_between_the_watchers_two_reads_still_rings(monkeypatc
 
     monkeypatch.setattr(watcher.workers, "writers", lambda: SimpleNamespace(submit=submit))
     monkeypatch.setattr(watcher.dialect, "change_mark", lambda: database.commits)
-    monkeypatch.setattr(watcher.sql, "mailbox_states", mailbox_states)
+    monkeypatch.setattr(watcher.mailbox_sql, "mailbox_states", mailbox_states)
     lookout, waiter = watcher.Lookout(), Wait()
     asyncio.run(lookout.look())
     switchboard.park(waiter, 7, None)
